@@ -1,0 +1,53 @@
+package token_test
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gopkg.in/yaml.v3"
+
+	"muster/lib/token"
+)
+
+func TestMintedTokenCarriesItsID(t *testing.T) {
+	v, err := token.Mint(rand.Reader)
+	require.NoError(t, err)
+	assert.Regexp(t, `^muster_[0-9a-f]{12}_[A-Za-z0-9_-]{43}$`, v.Reveal())
+	assert.Equal(t, v.Reveal()[7:19], v.ID())
+	assert.True(t, v.IsMuster())
+}
+
+func TestMintFailsWithoutRandomness(t *testing.T) {
+	_, err := token.Mint(strings.NewReader("too short"))
+	assert.ErrorContains(t, err, "cannot draw a token secret")
+}
+
+func TestOtherTokensHaveNoID(t *testing.T) {
+	for _, text := range []string{"", "admin::abc", "muster_", "muster_0123456789ab", "muster_abc_def", "0123456789ab_def"} {
+		assert.Empty(t, token.Value(text).ID(), text)
+	}
+}
+
+func TestValueNeverPrintsItself(t *testing.T) {
+	holder := struct{ Token token.Value }{"hunter2"}
+	asJSON, err := json.Marshal(holder)
+	require.NoError(t, err)
+	asYAML, err := yaml.Marshal(holder)
+	require.NoError(t, err)
+	printed := fmt.Sprintf("%v %+v %#v %s %q", holder, holder, holder, holder.Token, holder.Token)
+	assert.NotContains(t, printed+string(asJSON)+string(asYAML), "hunter2")
+}
+
+func TestHashSurvivesText(t *testing.T) {
+	want := token.Value("abc").Hash()
+	assert.Equal(t, "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad", want.String())
+	var got token.Hash
+	require.NoError(t, got.UnmarshalText([]byte(want.String())))
+	assert.Equal(t, want, got)
+	assert.Error(t, got.UnmarshalText([]byte("abc")))
+}
