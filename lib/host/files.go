@@ -1,0 +1,187 @@
+package host
+
+import (
+	"bytes"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/juju/errors"
+)
+
+// The steps of an atomic write, in order, as Host.BeforeStep sees them.
+const (
+	StepCreate  = "create"
+	StepWrite   = "write"
+	StepSync    = "sync"
+	StepRename  = "rename"
+	StepSyncDir = "sync-dir"
+)
+
+// Path returns where p, an absolute path on the unit, really is.
+func (h *Host) Path(p string) string { return filepath.Join("/", h.Root, p) }
+
+// Exists reports whether there is anything at p.
+func (h *Host) Exists(p string) bool {
+	_, err := os.Lstat(h.Path(p))
+	return err == nil
+}
+
+// ReadFile returns the content of p. A missing file matches fs.ErrNotExist.
+func (h *Host) ReadFile(p string) ([]byte, error) { return os.ReadFile(h.Path(p)) }
+
+// Holds reports whether p is a regular file with exactly this content and mode.
+func (h *Host) Holds(p string, data []byte, mode fs.FileMode) bool {
+	info, err := os.Lstat(h.Path(p))
+	if err != nil || info.Mode() != mode || info.Size() != int64(len(data)) {
+		return false
+	}
+	old, err := h.ReadFile(p)
+	return err == nil && bytes.Equal(old, data)
+}
+
+// WriteFile replaces p atomically and durably, making its parents as needed.
+// It does nothing when p already has this content and mode. Under UbuntuHome,
+// what it makes belongs to that directory's owner.
+func (h *Host) WriteFile(p string, data []byte, mode fs.FileMode) (changed bool, err error) {
+	if h.Holds(p, data, mode) {
+		return false, nil
+	}
+	err = h.WriteFrom(p, bytes.NewReader(data), mode)
+	return err == nil, err
+}
+
+// WriteFrom is WriteFile for content too large to hold. It always writes.
+func (h *Host) WriteFrom(p string, content io.Reader, mode fs.FileMode) error {
+	w := writer{base: "/", path: h.Path(p), mode: mode, beforeStep: h.BeforeStep}
+	if strings.HasPrefix(p, UbuntuHome+"/") {
+		if info, err := os.Stat(h.Path(UbuntuHome)); err == nil {
+			w.base = h.Path(UbuntuHome)
+			w.owner, _ = info.Sys().(*syscall.Stat_t)
+		}
+	}
+	return errors.Annotatef(w.write(content), "cannot write %s", p)
+}
+
+// WriteAtomic replaces the file at an absolute path atomically and durably.
+func WriteAtomic(path string, data []byte, mode fs.FileMode) error {
+	w := writer{base: "/", path: path, mode: mode}
+	return errors.Annotatef(w.write(bytes.NewReader(data)), "cannot write %s", path)
+}
+
+// Remove durably deletes p and anything under it.
+func (h *Host) Remove(p string) (changed bool, err error) {
+	if !h.Exists(p) {
+		return false, nil
+	}
+	if err := os.RemoveAll(h.Path(p)); err != nil {
+		return false, errors.Annotatef(err, "cannot remove %s", p)
+	}
+	return true, errors.Annotatef(syncDir(filepath.Dir(h.Path(p))), "cannot remove %s", p)
+}
+
+// writer makes one atomic write. Everything below base is reached through an
+// os.Root when base has an owner, so that the owner's links cannot lead a
+// write by root anywhere else.
+type writer struct {
+	base, path string
+	mode       fs.FileMode
+	owner      *syscall.Stat_t
+	beforeStep func(step, path string) error
+}
+
+func (w writer) write(content io.Reader) error {
+	dir, err := w.openParent()
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+
+	// The name is fixed, so a write that was killed leaves nothing that the
+	// next one does not clear away.
+	name := filepath.Base(w.path)
+	temp := "." + name + ".new"
+	if err := w.fill(dir, temp, content); err != nil {
+		_ = dir.Remove(temp)
+		return err
+	}
+	if err := w.step(StepRename, func() error { return dir.Rename(temp, name) }); err != nil {
+		_ = dir.Remove(temp)
+		return err
+	}
+	return w.step(StepSyncDir, func() error { return syncDir(filepath.Dir(w.path)) })
+}
+
+func (w writer) openParent() (*os.Root, error) {
+	parent := filepath.Dir(w.path)
+	if w.owner == nil {
+		if err := os.MkdirAll(parent, 0o755); err != nil {
+			return nil, err
+		}
+		return os.OpenRoot(parent)
+	}
+	home, err := os.OpenRoot(w.base)
+	if err != nil {
+		return nil, err
+	}
+	defer home.Close()
+	below := "." + strings.TrimPrefix(parent, w.base)
+	if _, err := home.Lstat(below); errors.Is(err, fs.ErrNotExist) {
+		if err := home.MkdirAll(below, 0o750); err != nil {
+			return nil, err
+		}
+		if err := home.Lchown(below, int(w.owner.Uid), int(w.owner.Gid)); err != nil {
+			return nil, err
+		}
+	}
+	return home.OpenRoot(below)
+}
+
+func (w writer) fill(dir *os.Root, temp string, content io.Reader) error {
+	var file *os.File
+	err := w.step(StepCreate, func() (err error) {
+		_ = dir.Remove(temp)
+		file, err = dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	err = w.step(StepWrite, func() error {
+		if _, err := io.Copy(file, content); err != nil {
+			return err
+		}
+		if w.owner != nil {
+			if err := file.Chown(int(w.owner.Uid), int(w.owner.Gid)); err != nil {
+				return err
+			}
+		}
+		return file.Chmod(w.mode)
+	})
+	if err != nil {
+		return err
+	}
+	return w.step(StepSync, file.Sync)
+}
+
+func (w writer) step(name string, do func() error) error {
+	if w.beforeStep != nil {
+		if err := w.beforeStep(name, w.path); err != nil {
+			return err
+		}
+	}
+	return do()
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}

@@ -1,0 +1,37 @@
+package host
+
+// Paths that the stock charm also uses, and that subordinates and operators
+// rely on. Like every path here, they are relative to Host.Root.
+const (
+	CDKDir            = "/root/cdk"
+	TokenFile         = CDKDir + "/known_tokens.csv"
+	CACert            = CDKDir + "/ca.crt"
+	ServerCert        = CDKDir + "/server.crt"
+	ServerKey         = CDKDir + "/server.key"
+	ClientCert        = CDKDir + "/client.crt"
+	ClientKey         = CDKDir + "/client.key"
+	EtcdCA            = CDKDir + "/etcd/client-ca.pem"
+	EtcdCert          = CDKDir + "/etcd/client-cert.pem"
+	EtcdKey           = CDKDir + "/etcd/client-key.pem"
+	ServiceAccountKey = CDKDir + "/serviceaccount.key"
+	AdminKubeconfig   = "/root/.kube/config"
+	// UbuntuHome belongs to the login user, who gets kubeconfigs there.
+	UbuntuHome = "/home/ubuntu"
+	// EncryptionConfig is left by the stock charm when it encrypts Secrets.
+	EncryptionConfig = "/var/snap/kube-apiserver/common/encryption/encryption_config.yaml"
+)
+
+// Muster's own state.
+const (
+	StateDir    = CDKDir + "/muster"
+	GuardFile   = StateDir + "/guard.json"
+	UsageFile   = StateDir + "/usage.json"
+	PoolsFile   = StateDir + "/pools.yaml"
+	AuditFile   = StateDir + "/audit.jsonl"
+	ForwardFile = StateDir + "/forward-url"
+	WebhookCert = StateDir + "/webhook.crt"
+	WebhookKey  = StateDir + "/webhook.key"
+	// Binary is the copy of muster that the webhook runs from. It is on PATH,
+	// and outlives the charm directory.
+	Binary = "/usr/local/bin/muster"
+)
