@@ -1,0 +1,220 @@
+# Tokens.
+list-identities:
+  description: |
+    List every token with its holder, state and last use, but never its value.
+    Runs on any unit. A listing past 100 kB is cut short, and written whole to a
+    file on the unit.
+  params:
+    application:
+      type: string
+      description: Only the tokens of this application's units.
+    unit:
+      type: string
+      description: Only the tokens of this unit, such as `kubernetes-worker/0`.
+    role:
+      type: string
+      description: |
+        Only tokens of this role: `kubelet`, `proxy`, `client`, `admin`,
+        `controller-manager`, `scheduler`, `metrics` or `user`.
+    state:
+      type: string
+      description: "Only tokens in this state: `pending`, `active`, `retiring`, `overdue` or `expired`."
+    format:
+      type: string
+      default: table
+      description: "`table`, `json`, `yaml` or `csv`."
+  additionalProperties: false
+
+rotate-tokens:
+  description: |
+    Give units new tokens. The old ones work until the new ones have been seen in
+    use and `rotation-overlap` has passed. Name exactly one of `unit`,
+    `application` and `all`. Runs on the leader.
+  params:
+    unit:
+      type: string
+      description: Rotate this unit's tokens.
+    application:
+      type: string
+      description: Rotate the tokens of every unit of this application.
+    all:
+      type: boolean
+      default: false
+      description: Rotate the tokens of every unit. People's tokens are left alone.
+    dry-run:
+      type: boolean
+      default: false
+      description: Report what would be rotated, and change nothing.
+  additionalProperties: false
+
+revoke-tokens:
+  description: |
+    End tokens now, with no overlap. Name exactly one of `unit`, `application`,
+    `token-id` and `all`. A request that is already open, such as a watch, runs on
+    until it ends. Runs on the leader.
+  params:
+    unit:
+      type: string
+      description: Revoke this unit's tokens.
+    application:
+      type: string
+      description: Revoke the tokens of every unit of this application.
+    token-id:
+      type: string
+      description: Revoke the token with this id, as `list-identities` shows it. Never give the token itself.
+    all:
+      type: boolean
+      default: false
+      description: Revoke the tokens of every unit.
+    reissue:
+      type: boolean
+      default: true
+      description: Give the holders new tokens. If false, they get none until `rotate-tokens` names them.
+    reason:
+      type: string
+      description: Why, for the audit trail.
+    dry-run:
+      type: boolean
+      default: false
+      description: Report what would be revoked, and change nothing.
+  additionalProperties: false
+
+import-tokens:
+  description: |
+    Adopt the rows of a static token file, keeping each token's value. Rows that
+    cannot be adopted are reported by line and cause. Runs on the leader.
+  params:
+    path:
+      type: string
+      description: The path of the CSV file on the unit.
+    dry-run:
+      type: boolean
+      default: false
+      description: Report what would be imported, and change nothing.
+  required: [path]
+  additionalProperties: false
+
+# People.
+get-kubeconfig:
+  description: |
+    Return a kubeconfig with a token of its own in `system:masters`, which can be
+    listed and revoked. Anyone who can read the model can read the result. Runs on
+    the leader.
+  params:
+    ttl:
+      type: string
+      description: How long the token works, such as `8h` or `7d`. Without it, until it is revoked.
+  additionalProperties: false
+
+user-create:
+  description: Create a user with a token, and write a kubeconfig for that user on the unit. Runs on the leader.
+  params:
+    name:
+      type: string
+      minLength: 2
+      description: The user's name, made of letters, digits and `:@.-`.
+    groups:
+      type: string
+      description: The user's groups, separated by commas.
+    ttl:
+      type: string
+      description: How long the token works, such as `8h` or `7d`. Without it, until it is revoked.
+    reason:
+      type: string
+      description: Why, for the audit trail.
+  required: [name]
+  additionalProperties: false
+
+user-delete:
+  description: Revoke a user's tokens and delete that user's kubeconfig. Runs on the leader.
+  params:
+    name:
+      type: string
+      minLength: 2
+      description: The user's name.
+  required: [name]
+  additionalProperties: false
+
+user-list:
+  description: List the names of all users that hold a token.
+  additionalProperties: false
+
+# Pools and nodes.
+list-pools:
+  description: Show each worker application with its units, the `pools` rules that match it, and their result.
+  additionalProperties: false
+
+prune-nodes:
+  description: Delete the Nodes whose unit has left and that are no longer Ready.
+  params:
+    dry-run:
+      type: boolean
+      default: false
+      description: Report which Nodes would be deleted, and change nothing.
+  additionalProperties: false
+
+# The cluster.
+namespace-list:
+  description: List the cluster's namespaces.
+  additionalProperties: false
+
+namespace-create:
+  description: Create a namespace.
+  params:
+    name:
+      type: string
+      minLength: 2
+      description: The namespace's name.
+  required: [name]
+  additionalProperties: false
+
+namespace-delete:
+  description: Delete a namespace and everything in it.
+  params:
+    name:
+      type: string
+      minLength: 2
+      description: The namespace's name.
+  required: [name]
+  additionalProperties: false
+
+apply-manifest:
+  description: Apply a Kubernetes manifest. Pass `--string-args` to `juju run`, so that the JSON arrives as text.
+  params:
+    json:
+      type: string
+      minLength: 2
+      description: The manifest, as JSON.
+  required: [json]
+  additionalProperties: false
+
+# The machine.
+restart:
+  description: Restart this unit's API server, controller manager and scheduler.
+  additionalProperties: false
+
+upgrade:
+  description: Move this unit's snaps to the `channel` option, across minor versions too. Run it on one unit at a time.
+  additionalProperties: false
+
+prepare-rollback:
+  description: |
+    Get ready for a refresh back to the stock charm: delete the Secrets of revoked
+    tokens, drop expired tokens, restore the stock charm's peer data and hand the
+    services back to the snaps.
+  additionalProperties: false
+
+cis-benchmark:
+  description: Not supported. The action fails and says so; run kube-bench on the unit instead.
+  params:
+    apply:
+      type: string
+      default: none
+      description: Not used.
+    config:
+      type: string
+      description: Not used.
+    release:
+      type: string
+      description: Not used.
+  additionalProperties: false

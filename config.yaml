@@ -1,0 +1,234 @@
+options:
+  # Tokens and pools.
+  token-ttl:
+    type: string
+    default: 30d
+    description: |
+      The lifetime of a unit's tokens, such as `90d`, `12h` or `1h30m`; at least
+      `1h`. A pool rotates when its oldest token has used half of it. `0` turns
+      automatic rotation off.
+  token-expiry:
+    type: string
+    default: soft
+    description: |
+      What happens to a unit's token that outlives `token-ttl`. With `soft` it
+      still works and is listed as overdue, so a Juju outage takes no node down.
+      With `hard` it is refused. A person's token is always refused after its TTL.
+  rotation-overlap:
+    type: string
+    default: 10m
+    description: |
+      How long a unit's old tokens stay valid after one of its new tokens is
+      first seen in use. This is a minimum: they go at the next hook after it.
+  token-delivery:
+    type: string
+    default: auto
+    description: |
+      How tokens reach related units. `auto` uses a Juju secret for each unit
+      that offers schema 1, and the databag for the others. `secrets` uses a
+      secret for every unit that sends `schema_vers`. `databag` never uses secrets.
+  pools:
+    type: string
+    default: ""
+    description: |
+      A YAML list of rules for worker applications. A rule has `match` (a glob
+      on the application name) and any of `labels` (a map), `taints` (a list of
+      `key[=value]:Effect`), `client-role`, `token-ttl` and `token-expiry`. Every
+      matching rule applies in order, and the last to set a value wins:
+
+          - match: "*-gpu"
+            labels: {node-role.kubernetes.io/gpu: ""}
+            taints: ["nvidia.com/gpu=present:NoSchedule"]
+
+  # The cluster.
+  channel:
+    type: string
+    default: 1.35/stable
+    description: |
+      The snap channel of Kubernetes. A channel of another minor version waits
+      for the `upgrade` action. Not used while the `kubernetes` resource is attached.
+  service-cidr:
+    type: string
+    default: 10.152.183.0/24
+    description: |
+      The address range of Services; for dual stack, an IPv4 and an IPv6 range
+      separated by a comma. Once Services exist, only ever widen it.
+  dns_domain:
+    type: string
+    default: cluster.local
+    description: The DNS domain of the cluster. A `dns-provider` relation overrides it.
+  dns-provider:
+    type: string
+    default: auto
+    description: |
+      `auto` or `core-dns` runs CoreDNS in the cluster. `none` leaves cluster DNS
+      to you, or to a charm on the `dns-provider` relation.
+  image-registry:
+    type: string
+    default: rocks.canonical.com:443/cdk
+    description: The registry and path that the CoreDNS and pause images come from. Workers use it too.
+  default-cni:
+    type: string
+    default: ""
+    description: The CNI application to use when several are related. If empty, the first by name.
+  ignore-missing-cni:
+    type: boolean
+    default: false
+    description: Do not block while no CNI is related. Set it when you install one by other means.
+  allow-privileged:
+    type: string
+    default: auto
+    description: |
+      Whether the API server accepts privileged containers: `true`, `false` or
+      `auto`. With `auto` it does when the CNI or an NVIDIA runtime needs them.
+  extra_sans:
+    type: string
+    default: ""
+    description: More names and addresses for the API server's certificate, separated by spaces.
+  loadbalancer-ips:
+    type: string
+    default: ""
+    description: |
+      Addresses of your own load balancers in front of port 6443, separated by
+      spaces. All go into the certificate; workers and kubeconfigs use the first.
+
+  # Authentication, authorization and audit.
+  authn-webhook-endpoint:
+    type: string
+    default: ""
+    description: |
+      The HTTPS URL of a TokenReview webhook to ask about tokens that Muster does
+      not know. A token that starts with `muster_` is never sent there.
+  authorization-mode:
+    type: string
+    default: Node,RBAC
+    description: |
+      The API server's authorizers, in order and separated by commas: `Node`,
+      `RBAC`, `Webhook`, `ABAC`, `AlwaysAllow` or `AlwaysDeny`. `Webhook` needs
+      `authorization-webhook-config-file`; `ABAC` needs `authorization-policy-file`
+      in `api-extra-args`.
+  authorization-webhook-config-file:
+    type: string
+    default: ""
+    description: The kubeconfig of the `Webhook` authorizer. Give the file's content, not its path.
+  audit-policy:
+    type: string
+    default: |
+      apiVersion: audit.k8s.io/v1
+      kind: Policy
+      rules:
+      # Leave out the cluster's routine reads.
+      - level: None
+        users: ["system:apiserver"]
+        verbs: ["get", "list", "watch"]
+      - level: None
+        users: ["system:kube-proxy"]
+        verbs: ["watch"]
+        resources:
+        - resources: ["endpoints", "services"]
+      - level: None
+        userGroups: ["system:nodes"]
+        verbs: ["get"]
+        resources:
+        - resources: ["nodes"]
+      - level: None
+        users: ["system:unsecured"]
+        namespaces: ["kube-system"]
+        verbs: ["get"]
+        resources:
+        - resources: ["endpoints"]
+      # Record every other request once, with its body.
+      - level: Request
+        omitStages:
+        - RequestReceived
+    description: The API server's audit policy, as YAML. If empty, nothing is audited.
+  audit-webhook-config:
+    type: string
+    default: ""
+    description: The kubeconfig of a server that receives audit events. Give the file's content, not its path.
+
+  # The control plane's own nodes and services.
+  labels:
+    type: string
+    default: node-role.kubernetes.io/control-plane=
+    description: Labels of the control plane's Nodes, as `key=value` separated by spaces. For workers, see `pools`.
+  register-with-taints:
+    type: string
+    default: node-role.kubernetes.io/control-plane:NoSchedule
+    description: |
+      Taints that the control plane's Nodes get when they first register, as
+      `key[=value]:Effect` separated by spaces.
+  sysctl:
+    type: string
+    default: "{net.ipv4.conf.all.forwarding: 1, net.ipv4.conf.all.rp_filter: 1, net.ipv4.neigh.default.gc_thresh1: 128, net.ipv4.neigh.default.gc_thresh2: 28672, net.ipv4.neigh.default.gc_thresh3: 32768, net.ipv6.neigh.default.gc_thresh1: 128, net.ipv6.neigh.default.gc_thresh2: 28672, net.ipv6.neigh.default.gc_thresh3: 32768, fs.inotify.max_user_instances: 8192, fs.inotify.max_user_watches: 1048576, kernel.panic: 10, kernel.panic_on_oops: 1, vm.overcommit_memory: 1}"
+    description: |
+      Kernel settings, as a YAML map. Kubelet does not start without the default
+      values of `kernel.panic`, `kernel.panic_on_oops` and `vm.overcommit_memory`.
+  api-extra-args:
+    type: string
+    default: ""
+    description: |
+      Flags for kube-apiserver, which override Muster's own: `key=value` without
+      dashes, separated by spaces. A bare key means `true`. Put a value that holds
+      spaces in single or double quotes; inside double quotes, write `\"` and `\\`
+      for a quote and a backslash. Every other character stands for itself:
+
+          profiling=false oidc-groups-prefix="corp sso:" enable-bootstrap-token-auth
+  controller-manager-extra-args:
+    type: string
+    default: ""
+    description: Flags for kube-controller-manager, written as in `api-extra-args`.
+  scheduler-extra-args:
+    type: string
+    default: ""
+    description: Flags for kube-scheduler, written as in `api-extra-args`.
+  kubelet-extra-args:
+    type: string
+    default: ""
+    description: Flags for the control plane's kubelets, written as in `api-extra-args`.
+  proxy-extra-args:
+    type: string
+    default: ""
+    description: Flags for the control plane's kube-proxy, written as in `api-extra-args`.
+  kubelet-extra-config:
+    type: string
+    default: "{}"
+    description: |
+      A YAML map that is merged, at every depth, over the KubeletConfiguration of
+      the control plane's nodes. For example, `{maxPods: 50}`.
+  proxy-extra-config:
+    type: string
+    default: "{}"
+    description: |
+      A YAML map that is merged, at every depth, over the KubeProxyConfiguration
+      of the control plane's nodes. For example, `{mode: nftables}`.
+
+  # Declared so that existing bundles and clusters keep their settings.
+  default-storage:
+    type: string
+    default: auto
+    description: Not supported. Mark the default StorageClass with kubectl.
+  enable-dashboard-addons:
+    type: boolean
+    default: true
+    description: Not supported. Muster neither installs nor removes the Kubernetes Dashboard.
+  enable-metrics:
+    type: boolean
+    default: true
+    description: Not supported. Muster neither installs nor removes metrics-server and kube-state-metrics.
+  enable-nvidia-plugin:
+    type: string
+    default: "false"
+    description: Retired. Any value but `false` blocks the unit; deploy the NVIDIA GPU operator instead.
+  ha-cluster-dns:
+    type: string
+    default: ""
+    description: Not supported, as Muster does not drive hacluster. The name stays in the certificate.
+  ha-cluster-vip:
+    type: string
+    default: ""
+    description: Not supported, as Muster does not drive hacluster. The addresses stay in the certificate.
+  ignore-kube-system-pods:
+    type: string
+    default: ""
+    description: Not supported. Muster's status never waits for pods in kube-system.
