@@ -1,0 +1,144 @@
+package hooktool
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/juju/errors"
+)
+
+// SecretInfo describes a secret that this unit manages.
+type SecretInfo struct {
+	// ID is a URI of the form secret:<id>.
+	ID       string
+	Revision int
+}
+
+// AddSecret makes a secret owned by the application, on the leader.
+func (c *Client) AddSecret(label string, content Bag) (uri string, err error) {
+	out, err := c.sendSecret("secret-add", content, "--owner", "application", "--label", label)
+	return strings.TrimSpace(string(out)), err
+}
+
+// SetSecret replaces the whole content of a secret. Before Juju 3.6 equal
+// content also makes a revision, so compare first.
+func (c *Client) SetSecret(uri string, content Bag) error {
+	_, err := c.sendSecret("secret-set", content, uri)
+	return err
+}
+
+// SecretByLabel returns the newest content of a secret and tracks that
+// revision. The error is errors.NotFound when no secret has the label.
+func (c *Client) SecretByLabel(label string) (Bag, error) {
+	var content Bag
+	err := c.read(&content, "secret-get", "--refresh", "--label", label)
+	return content, err
+}
+
+// SecretByURI is SecretByLabel for a secret known by its URI.
+func (c *Client) SecretByURI(uri string) (Bag, error) {
+	var content Bag
+	err := c.read(&content, "secret-get", "--refresh", uri)
+	return content, err
+}
+
+// SecretInfo describes the secret with a label. The error is errors.NotFound
+// when this unit manages none.
+func (c *Client) SecretInfo(label string) (SecretInfo, error) {
+	var byID map[string]struct {
+		Revision int `json:"revision"`
+	}
+	if err := c.read(&byID, "secret-info-get", "--label", label); err != nil {
+		return SecretInfo{}, err
+	}
+	for id, info := range byID {
+		return SecretInfo{ID: "secret:" + strings.TrimPrefix(id, "secret:"), Revision: info.Revision}, nil
+	}
+	return SecretInfo{}, errors.NotFoundf("secret %q", label)
+}
+
+// GrantSecret lets one unit of a relation read a secret or, when unit is
+// empty, the whole remote application.
+func (c *Client) GrantSecret(uri string, id RelationID, unit string) error {
+	return c.call("secret-grant", grantArgs(uri, id, unit)...)
+}
+
+// RevokeSecret undoes GrantSecret.
+func (c *Client) RevokeSecret(uri string, id RelationID, unit string) error {
+	return c.call("secret-revoke", grantArgs(uri, id, unit)...)
+}
+
+// RemoveSecret removes a secret with all its revisions.
+func (c *Client) RemoveSecret(uri string) error {
+	c.forgetSecrets()
+	return c.call("secret-remove", uri)
+}
+
+// RemoveSecretRevision removes one revision. It refuses revision 0, which Juju
+// takes to mean the whole secret.
+func (c *Client) RemoveSecretRevision(uri string, revision int) error {
+	if revision < 1 {
+		return errors.Errorf("cannot remove revision %d of %s: revisions start at 1", revision, uri)
+	}
+	c.forgetSecrets()
+	return c.call("secret-remove", uri, "--revision", strconv.Itoa(revision))
+}
+
+func grantArgs(uri string, id RelationID, unit string) []string {
+	args := []string{uri, "-r", id.String()}
+	if unit != "" {
+		args = append(args, "--unit", unit)
+	}
+	return args
+}
+
+// forgetSecrets drops every remembered secret, since one may be known by
+// both its label and its URI.
+func (c *Client) forgetSecrets() {
+	maps.DeleteFunc(c.answers, func(call string, _ []byte) bool { return strings.HasPrefix(call, "secret-") })
+}
+
+// sendSecret runs a tool with each value of content in a file of its own. The
+// unit agent opens those files, so their paths are absolute.
+func (c *Client) sendSecret(tool string, content Bag, args ...string) (out []byte, err error) {
+	c.forgetSecrets()
+	dir, err := c.freshSecretDir()
+	if err != nil {
+		return nil, errors.Annotate(err, "cannot make a directory for secret content")
+	}
+	defer func() {
+		if removeErr := os.RemoveAll(dir); err == nil {
+			err = errors.Annotate(removeErr, "cannot remove secret content from disk")
+		}
+	}()
+	for i, key := range slices.Sorted(maps.Keys(content)) {
+		file := filepath.Join(dir, strconv.Itoa(i))
+		if err := os.WriteFile(file, []byte(content[key]), 0o600); err != nil {
+			return nil, errors.Annotate(err, "cannot write secret content")
+		}
+		args = append(args, key+"#file="+file)
+	}
+	out, err = c.runner.Run(tool, nil, args...)
+	return out, withoutValues(err, content)
+}
+
+// freshSecretDir returns an empty private directory. Its name is the same in
+// every hook of the unit, so what a killed hook left behind is cleared.
+func (c *Client) freshSecretDir() (string, error) {
+	name := "secret-content-" + strings.ReplaceAll(c.env.Unit, "/", "-")
+	dir, err := filepath.Abs(filepath.Join(c.scratchDir, name))
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return "", err
+	}
+	if err := os.RemoveAll(dir); err != nil {
+		return "", err
+	}
+	return dir, os.Mkdir(dir, 0o700)
+}
