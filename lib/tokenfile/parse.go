@@ -1,0 +1,189 @@
+package tokenfile
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/gocarina/gocsv"
+	"github.com/juju/errors"
+	"golang.org/x/text/encoding/charmap"
+
+	"muster/lib/token"
+)
+
+// batchLines is how many lines gocsv decodes at a time. It keeps the cells of
+// a large file from all being in memory at once.
+const batchLines = 256
+
+// Parse reads a token file. A bad line becomes a Problem and costs no other
+// line. Only a file or a line over its limit is an error.
+func Parse(data []byte) (File, error) {
+	if len(data) > MaxFileBytes {
+		return File{}, errFileTooLarge
+	}
+	text, _ := decodeText(data)
+	if text != "" && strings.Trim(text, "\x00\n") == "" && strings.Contains(text, "\x00") {
+		return File{Problems: []Problem{{1, true, "the file has only NUL bytes, as after a crash; restore it"}}}, nil
+	}
+	p := newParser(text)
+	number := 0
+	for line := range strings.SplitSeq(text, "\n") {
+		if number++; len(line) > MaxLineBytes {
+			return File{}, errors.WithType(errors.Errorf("line %d is over the limit of 64 KiB", number), errors.NotValid)
+		}
+		p.addLine(number, line)
+		if len(p.batch.lines) == batchLines {
+			if err := p.decodeBatch(); err != nil {
+				return File{}, err
+			}
+		}
+	}
+	if err := p.decodeBatch(); err != nil {
+		return File{}, err
+	}
+	p.file.Rows = slices.DeleteFunc(p.file.Rows, func(r Row) bool { return r.Token == "" })
+	sortProblems(p.file.Problems)
+	return p.file, nil
+}
+
+type parser struct {
+	delimiter byte
+	batch     batch
+	file      File
+	rowOf     map[token.Value]int // Index in file.Rows.
+	// started is true from the first header or row on. Text above is a title.
+	started bool
+	titles  []int // Indexes in file.Problems.
+}
+
+func newParser(text string) *parser {
+	const shortestLikelyLine = 64
+	rows := min(strings.Count(text, "\n"), len(text)/shortestLikelyLine)
+	return &parser{
+		delimiter: detectDelimiter(text),
+		file:      File{Rows: make([]Row, 0, rows)},
+		rowOf:     make(map[token.Value]int, rows),
+	}
+}
+
+func (p *parser) fault(line int, cause string) {
+	p.file.Problems = append(p.file.Problems, Problem{line, true, cause})
+}
+
+func (p *parser) warn(line int, cause string) {
+	p.file.Problems = append(p.file.Problems, Problem{line, false, cause})
+}
+
+// addLine queues a line for decoding, unless it cannot be a row.
+func (p *parser) addLine(number int, line string) {
+	if isEmptyLine(line) || isComment(line) {
+		return
+	}
+	if !utf8.ValidString(line) {
+		p.warn(number, "the encoding is not UTF-8, and was read as Windows-1252; save the file as UTF-8")
+		line, _ = charmap.Windows1252.NewDecoder().String(line) // Every byte has a decoding.
+	}
+	cells, err := splitCells(make([]string, 0, columnCount), line, p.delimiter)
+	switch {
+	case strings.Contains(line, "\x00"):
+		p.fault(number, "the line has NUL bytes, as after a crash; restore it")
+	case !isPrintableASCII(line) && strings.ContainsAny(line, curlyQuotes):
+		p.fault(number, `the line has curly quotes; use straight ones (")`)
+	case err != nil:
+		p.fault(number, err.Error())
+	case len(cells) >= requiredColumns && isHeader(cells[tokenColumn], cells[userColumn]):
+		p.start()
+	case isProse(cells):
+		if !p.started {
+			p.titles = append(p.titles, len(p.file.Problems))
+		}
+		p.fault(number, "the line is not a row; want token,user,uid[,groups], or # before a comment")
+	case len(cells) < requiredColumns:
+		p.fault(number, "the uid column is missing; want token,user,uid[,groups]")
+	default:
+		p.start()
+		// gocsv panics on a line that is wider than its struct.
+		p.batch.cells = append(p.batch.cells, cells[:min(len(cells), columnCount)])
+		p.batch.lines = append(p.batch.lines, number)
+	}
+}
+
+// isProse reports whether cells are free text: no token has a space in it, and
+// no row has a single cell.
+func isProse(cells []string) bool {
+	return strings.Contains(cells[tokenColumn], " ") ||
+		!slices.ContainsFunc(cells[userColumn:], func(cell string) bool { return cell != "" })
+}
+
+// start notes that the table has begun, which makes the text above it a title.
+func (p *parser) start() {
+	for _, i := range p.titles {
+		p.file.Problems[i].Fault = false
+		p.file.Problems[i].Cause = "a title above the rows is skipped, but kube-apiserver would not skip it; delete it"
+	}
+	p.started, p.titles = true, nil
+}
+
+func (p *parser) decodeBatch() error {
+	if len(p.batch.lines) == 0 {
+		return nil
+	}
+	var records []record
+	if err := gocsv.UnmarshalCSVWithoutHeaders(&p.batch, &records); err != nil {
+		return errors.Annotate(err, "cannot decode the rows")
+	}
+	for i, number := range p.batch.lines {
+		row, warning, err := records[i].row()
+		if err != nil {
+			p.fault(number, err.Error())
+			continue
+		}
+		if warning != "" {
+			p.warn(number, warning)
+		}
+		row.Line = number
+		p.addRow(row)
+	}
+	p.batch = batch{cells: p.batch.cells[:0], lines: p.batch.lines[:0]}
+	return nil
+}
+
+// addRow lets the last row with a token win, as kube-apiserver does.
+func (p *parser) addRow(row Row) {
+	if i, repeated := p.rowOf[row.Token]; repeated {
+		earlier := p.file.Rows[i].Line
+		p.fault(earlier, fmt.Sprintf("lines %d and %d have the same token, and the later one wins; delete one", earlier, row.Line))
+		p.file.Rows[i] = Row{}
+	}
+	p.rowOf[row.Token] = len(p.file.Rows)
+	p.file.Rows = append(p.file.Rows, row)
+}
+
+func sortProblems(problems []Problem) {
+	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+}
+
+// batch is lines that are already split, as a gocsv.CSVReader.
+type batch struct {
+	cells [][]string
+	lines []int
+	next  int
+}
+
+func (b *batch) Read() ([]string, error) {
+	if b.next == len(b.cells) {
+		return nil, io.EOF
+	}
+	b.next++
+	return b.cells[b.next-1], nil
+}
+
+func (b *batch) ReadAll() ([][]string, error) {
+	rest := b.cells[b.next:]
+	b.next = len(b.cells)
+	return rest, nil
+}
