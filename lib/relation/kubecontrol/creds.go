@@ -5,6 +5,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"muster/lib/hooktool"
 	"muster/lib/relation/internal/wire"
 	"muster/lib/token"
 )
@@ -79,8 +80,8 @@ func DecodeCreds(text string) (Creds, error) {
 func SecretLabel(user string) string { return user + "-creds" }
 
 // SecretContent returns the content of the secret that delivers e's tokens.
-func SecretContent(e Entry) map[string]string {
-	return map[string]string{
+func SecretContent(e Entry) hooktool.Bag {
+	return hooktool.Bag{
 		"client-token":  e.Client.Reveal(),
 		"kubelet-token": e.Kubelet.Reveal(),
 		"proxy-token":   e.Proxy.Reveal(),

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 
 	"github.com/juju/errors"
+
+	"muster/lib/hooktool"
 )
 
 // Endpoint is the control plane's name for its side of the relation.
@@ -22,7 +24,7 @@ type Request struct {
 
 // ParseRequest reads a requirer unit's databag. A unit has asked once it has
 // named both a user and a group.
-func ParseRequest(bag map[string]string) (request Request, asked bool, err error) {
+func ParseRequest(bag hooktool.Bag) (request Request, asked bool, err error) {
 	request = Request{User: bag["kubelet_user"], Group: bag["auth_group"]}
 	if request.User == "" || request.Group == "" {
 		return Request{}, false, nil

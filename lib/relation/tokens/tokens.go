@@ -7,6 +7,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"muster/lib/hooktool"
 	"muster/lib/relation/internal/wire"
 	"muster/lib/token"
 )
@@ -21,7 +22,7 @@ const (
 
 // ParseRequests returns the group that a requirer unit wants for each user.
 // Neither has been vetted.
-func ParseRequests(bag map[string]string) (map[string]string, error) {
+func ParseRequests(bag hooktool.Bag) (map[string]string, error) {
 	var groups map[string]string
 	if text := bag["requests"]; text != "" && json.Unmarshal([]byte(text), &groups) != nil {
 		return nil, errors.NewNotValid(nil, "cannot read requests: want a JSON object with one group for each user")

@@ -1,0 +1,145 @@
+// Package cosagent writes the cos_agent interface, which tells a subordinate
+// Grafana agent what to scrape on this machine and what to alert on.
+package cosagent
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+
+	"github.com/juju/errors"
+	"gopkg.in/yaml.v3"
+
+	"muster/lib/hooktool"
+	"muster/lib/relation/internal/wire"
+	"muster/lib/token"
+)
+
+// Endpoint is the control plane's name for its side of the relation.
+const Endpoint = "cos-agent"
+
+// Config is what one unit asks of its agent.
+type Config struct {
+	Model, ModelUUID, Application string
+	// Node and Cluster label every sample.
+	Node, Cluster string
+	// Token is sent to the targets that use TLS, and to no others.
+	Token   token.Value
+	Targets []Target
+	// AlertRules is a Prometheus rule file.
+	AlertRules []byte
+}
+
+// Target is a metrics page on localhost.
+type Target struct {
+	// Name is unique among a unit's targets.
+	Name string
+	// Job is the job label that dashboards select on. It defaults to Name.
+	Job  string
+	Port int
+	Path string
+	TLS  bool
+}
+
+type scrapeJob struct {
+	Name          string         `json:"job_name"`
+	Path          string         `json:"metrics_path"`
+	Scheme        string         `json:"scheme"`
+	TLS           *tlsConfig     `json:"tls_config,omitempty"`
+	Authorization *authorization `json:"authorization,omitempty"`
+	Static        []staticConfig `json:"static_configs"`
+	Relabel       []relabel      `json:"relabel_configs"`
+}
+
+type tlsConfig struct {
+	SkipVerify bool `json:"insecure_skip_verify"`
+}
+
+type authorization struct {
+	Credentials string `json:"credentials"`
+}
+
+type staticConfig struct {
+	Targets []string          `json:"targets"`
+	Labels  map[string]string `json:"labels"`
+}
+
+type relabel struct {
+	Label string `json:"target_label"`
+	Value string `json:"replacement"`
+}
+
+type ruleFile struct {
+	Groups []ruleGroup `json:"groups" yaml:"groups"`
+}
+
+type ruleGroup struct {
+	Name  string `json:"name" yaml:"name"`
+	Rules []rule `json:"rules" yaml:"rules"`
+}
+
+type rule struct {
+	Alert       string            `json:"alert" yaml:"alert"`
+	Expr        string            `json:"expr" yaml:"expr"`
+	For         string            `json:"for,omitempty" yaml:"for"`
+	Labels      map[string]string `json:"labels" yaml:"labels"`
+	Annotations map[string]string `json:"annotations,omitempty" yaml:"annotations"`
+}
+
+// Bag returns the control plane's keys. Equal configurations give equal bytes.
+func (c Config) Bag() (hooktool.Bag, error) {
+	rules, err := c.rules()
+	if err != nil {
+		return nil, err
+	}
+	jobs := make([]scrapeJob, len(c.Targets))
+	for i, target := range c.Targets {
+		jobs[i] = c.job(i, target)
+	}
+	return hooktool.Bag{"config": wire.JSON(struct {
+		MetricsRules ruleFile    `json:"metrics_alert_rules"`
+		LogRules     struct{}    `json:"log_alert_rules"`
+		Dashboards   [0]string   `json:"dashboards"`
+		Jobs         []scrapeJob `json:"metrics_scrape_jobs"`
+		LogSlots     [0]string   `json:"log_slots"`
+	}{MetricsRules: rules, Jobs: jobs})}, nil
+}
+
+func (c Config) job(index int, t Target) scrapeJob {
+	job := scrapeJob{
+		Name:   fmt.Sprintf("%s_%d_%s", c.Application, index, t.Name),
+		Path:   t.Path,
+		Scheme: "http",
+		Static: []staticConfig{{
+			Targets: []string{fmt.Sprintf("localhost:%d", t.Port)},
+			Labels:  map[string]string{"node": c.Node, "cluster": c.Cluster},
+		}},
+		Relabel: []relabel{{"job", cmp.Or(t.Job, t.Name)}, {"instance", c.Node}, {"metrics_path", t.Path}},
+	}
+	if t.TLS {
+		job.Scheme = "https"
+		// The agent has no copy of the cluster's CA.
+		job.TLS = &tlsConfig{SkipVerify: true}
+		job.Authorization = &authorization{Credentials: c.Token.Reveal()}
+	}
+	return job
+}
+
+// rules labels each alert with the application's place in Juju, by which
+// Prometheus confines it to this cluster's samples.
+func (c Config) rules() (ruleFile, error) {
+	file := ruleFile{Groups: []ruleGroup{}}
+	if err := yaml.Unmarshal(c.AlertRules, &file); err != nil {
+		return ruleFile{}, errors.Annotate(err, "cannot read the alert rules")
+	}
+	for g := range file.Groups {
+		group := &file.Groups[g]
+		group.Name = fmt.Sprintf("%s_%.8s_%s_%s", c.Model, c.ModelUUID, c.Application, group.Name)
+		for r := range group.Rules {
+			labels := map[string]string{"juju_model": c.Model, "juju_model_uuid": c.ModelUUID, "juju_application": c.Application}
+			maps.Copy(labels, group.Rules[r].Labels)
+			group.Rules[r].Labels = labels
+		}
+	}
+	return file, nil
+}

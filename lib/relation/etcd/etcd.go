@@ -1,0 +1,57 @@
+// Package etcd reads the etcd interface, on which each etcd unit says how to
+// reach the cluster. The control plane writes nothing.
+package etcd
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/juju/errors"
+
+	"muster/lib/hooktool"
+	"muster/lib/relation/internal/wire"
+)
+
+// Endpoint is the control plane's name for its side of the relation.
+const Endpoint = "etcd"
+
+// Cluster is how to reach etcd.
+type Cluster struct {
+	// ConnectionString is the members' URLs, sorted and joined by commas.
+	ConnectionString string
+	// CA, Cert and Key are PEM, and Key belongs to Cert.
+	CA, Cert, Key []byte
+}
+
+// Parse reads one etcd unit's databag. Values are never mixed between units,
+// which disagree while the cluster grows. The error is errors.NotYetAvailable
+// until the unit has written them all.
+func Parse(bag hooktool.Bag) (Cluster, error) {
+	connection, ca, cert, key := bag["connection_string"], bag["client_ca"], bag["client_cert"], bag["client_key"]
+	if connection == "" || ca == "" || cert == "" || key == "" {
+		return Cluster{}, errors.NotYetAvailable
+	}
+	members := strings.Split(connection, ",")
+	for _, member := range members {
+		if !isMemberURL(member) {
+			return Cluster{}, errors.Errorf("cannot read connection_string: %.80q is not a URL such as https://10.0.0.2:2379", member)
+		}
+	}
+	slices.Sort(members)
+	if _, err := wire.Certificates(ca); err != nil {
+		return Cluster{}, errors.Annotate(err, "cannot read client_ca")
+	}
+	if _, err := wire.KeyPair(cert, key); err != nil {
+		return Cluster{}, errors.Annotate(err, "cannot use client_cert and client_key")
+	}
+	return Cluster{
+		ConnectionString: strings.Join(slices.Compact(members), ","),
+		CA:               []byte(ca), Cert: []byte(cert), Key: []byte(key),
+	}, nil
+}
+
+func isMemberURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && text == "https://"+u.Host && (wire.IsIP(u.Hostname()) || wire.IsDNSName(u.Hostname()))
+}
