@@ -1,0 +1,84 @@
+// Package admission serves the webhook that puts a pool's labels and taints on
+// a Node as it registers, and keeps the pool's own tokens from changing them.
+//
+// It believes only what the API server has authenticated: the caller's groups
+// give the application, and its uid the unit.
+package admission
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"muster/lib/kube"
+)
+
+// maxReview holds two copies of the largest object that the API server takes.
+const maxReview = 7 << 20
+
+// review is an AdmissionReview of admission.k8s.io/v1.
+type review struct {
+	APIVersion string    `json:"apiVersion"`
+	Kind       string    `json:"kind"`
+	Request    *request  `json:"request,omitempty"`
+	Response   *response `json:"response,omitempty"`
+}
+
+type request struct {
+	UID       string `json:"uid"`
+	Operation string `json:"operation"`
+	UserInfo  struct {
+		UID    string   `json:"uid"`
+		Groups []string `json:"groups"`
+	} `json:"userInfo"`
+	Object    kube.Node `json:"object"`
+	OldObject kube.Node `json:"oldObject"`
+}
+
+type response struct {
+	UID       string   `json:"uid"`
+	Allowed   bool     `json:"allowed"`
+	Status    *status  `json:"status,omitempty"`
+	PatchType string   `json:"patchType,omitempty"`
+	Patch     []byte   `json:"patch,omitempty"`
+	Warnings  []string `json:"warnings,omitempty"`
+}
+
+type status struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+// Handler answers AdmissionReviews of Nodes by the rules in poolsFile, which it
+// reads again when it changes. NodeOf gives the node name of a unit.
+//
+// Every client token that it is asked about counts as narrow. The webhook's
+// registration is what leaves out those that are cluster administrators.
+func Handler(poolsFile string, nodeOf func(uid string) (string, bool)) http.Handler {
+	file := &rulesFile{path: poolsFile}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPost {
+			w.Header().Set("Allow", http.MethodPost)
+			http.Error(w, "want a POST", http.StatusMethodNotAllowed)
+			return
+		}
+		var asked review
+		if json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReview)).Decode(&asked) != nil || asked.Request == nil {
+			http.Error(w, "want an AdmissionReview with a request", http.StatusBadRequest)
+			return
+		}
+		var answer response
+		if rules, err := file.load(); err != nil {
+			answer = refuse(http.StatusServiceUnavailable, err)
+		} else {
+			answer = decide(*asked.Request, rules, nodeOf)
+		}
+		answer.UID = asked.Request.UID
+		w.Header().Set("Content-Type", "application/json")
+		// A failed write means that the API server has gone, and it refuses the request itself.
+		_ = json.NewEncoder(w).Encode(review{APIVersion: asked.APIVersion, Kind: asked.Kind, Response: &answer})
+	})
+}
+
+func refuse(code int, cause error) response {
+	return response{Status: &status{Code: code, Message: cause.Error()}}
+}

@@ -1,0 +1,176 @@
+// Package kube makes the few Kubernetes API calls that Muster needs.
+//
+// Every call has a short deadline and none is retried: a hook that cannot reach
+// the API server says so and moves on, and the next hook tries again.
+package kube
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/juju/errors"
+
+	"muster/lib/token"
+)
+
+const (
+	// readyTimeout outlasts the API server's own two-second check of etcd.
+	readyTimeout = 5 * time.Second
+	// requestTimeout outlasts one admission webhook that hangs for its default ten seconds.
+	requestTimeout = 15 * time.Second
+	// pageSize keeps a page of large Nodes to a few megabytes.
+	pageSize = "250"
+	// fieldManager names Muster in an object's managedFields.
+	fieldManager = "muster"
+
+	typeJSON       = "application/json"
+	typeMergePatch = "application/merge-patch+json"
+	typeApplyPatch = "application/apply-patch+yaml"
+)
+
+// Client talks to one API server as one user. Once a call gets no answer, later
+// calls fail at once until Ready succeeds, so a server that hangs costs a hook
+// one timeout. A Client is not safe for concurrent use.
+type Client struct {
+	server string
+	token  token.Value
+	http   *http.Client
+	silent error
+}
+
+// New returns a client that trusts only the PEM certificates in ca. A transport
+// that is not nil carries the requests instead, and ca is then unused.
+func New(server string, ca []byte, tok token.Value, transport http.RoundTripper) (*Client, error) {
+	if transport == nil {
+		roots := x509.NewCertPool()
+		if !roots.AppendCertsFromPEM(ca) {
+			return nil, errors.New("cannot trust the API server: the CA file holds no certificate")
+		}
+		// No proxy: a model's proxy settings must not carry the admin token off the machine.
+		transport = &http.Transport{
+			TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+			IdleConnTimeout: requestTimeout,
+		}
+	}
+	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{
+		server: strings.TrimSuffix(server, "/"),
+		token:  tok,
+		http:   &http.Client{Transport: transport, CheckRedirect: noRedirects},
+	}, nil
+}
+
+// Ready returns nil when the API server accepts the client's token and passes
+// its own readiness checks.
+func (c *Client) Ready(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
+	defer cancel()
+	c.silent = nil
+	return c.get(ctx, "/readyz", nil)
+}
+
+func (c *Client) get(ctx context.Context, path string, into any) error {
+	return c.send(ctx, http.MethodGet, path, "", nil, into)
+}
+
+func (c *Client) create(ctx context.Context, collection string, object any) error {
+	return c.send(ctx, http.MethodPost, collection+"?fieldManager="+fieldManager, typeJSON, object, nil)
+}
+
+func (c *Client) patch(ctx context.Context, path string, patch any) error {
+	return c.send(ctx, http.MethodPatch, path+"?fieldManager="+fieldManager, typeMergePatch, patch, nil)
+}
+
+// remove deletes an object. One that is already gone is no error.
+func (c *Client) remove(ctx context.Context, path string, options any) error {
+	err := c.send(ctx, http.MethodDelete, path, typeJSON, options, nil)
+	if errors.Is(err, errors.NotFound) {
+		return nil
+	}
+	return err
+}
+
+// list reads a collection a page at a time.
+func list[T any](ctx context.Context, c *Client, collection string, query url.Values) ([]T, error) {
+	var items []T
+	query.Set("limit", pageSize)
+	for {
+		var page struct {
+			Metadata struct {
+				Continue string `json:"continue"`
+			} `json:"metadata"`
+			Items []T `json:"items"`
+		}
+		if err := c.get(ctx, collection+"?"+query.Encode(), &page); err != nil {
+			return nil, err
+		}
+		items = append(items, page.Items...)
+		if page.Metadata.Continue == "" {
+			return items, nil
+		}
+		query.Set("continue", page.Metadata.Continue)
+	}
+}
+
+// send makes one request. Body and into are JSON values, and either may be nil.
+func (c *Client) send(ctx context.Context, method, path, contentType string, body, into any) error {
+	if c.silent != nil {
+		return c.silent
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request, err := c.newRequest(ctx, method, path, contentType, body)
+	if err != nil {
+		return err
+	}
+	code, answer, err := c.exchange(request)
+	switch {
+	case err != nil:
+		c.silent = noAnswer(err)
+		return c.silent
+	case code >= http.StatusMultipleChoices:
+		return refusal(code, answer)
+	case into == nil:
+		return nil
+	}
+	return errors.Annotate(json.Unmarshal(answer, into), "cannot read the API server's answer")
+}
+
+func (c *Client) newRequest(ctx context.Context, method, path, contentType string, body any) (*http.Request, error) {
+	var payload []byte
+	if body != nil {
+		var err error
+		if payload, err = json.Marshal(body); err != nil {
+			return nil, errors.Annotate(err, "cannot encode the request")
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, c.server+path, bytes.NewReader(payload))
+	if err != nil {
+		return nil, errors.Annotate(err, "cannot build the request")
+	}
+	request.Header.Set("Authorization", "Bearer "+c.token.Reveal())
+	request.Header.Set("Accept", typeJSON)
+	request.Header.Set("User-Agent", fieldManager)
+	if body != nil {
+		request.Header.Set("Content-Type", contentType)
+	}
+	return request, nil
+}
+
+func (c *Client) exchange(request *http.Request) (code int, body []byte, err error) {
+	response, err := c.http.Do(request)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer response.Body.Close()
+	body, err = io.ReadAll(response.Body)
+	return response.StatusCode, body, err
+}

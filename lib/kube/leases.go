@@ -1,0 +1,50 @@
+package kube
+
+import (
+	"context"
+	"encoding/base32"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/juju/errors"
+)
+
+// Lease is the identity lease of an API server.
+type Lease struct {
+	// Name follows from the host name, and so survives a restart.
+	Name string
+	// Holder is new each time the API server starts.
+	Holder   string
+	Hostname string
+	Renewed  time.Time
+}
+
+// LeaseName returns the name of the lease that an API server takes on a machine
+// with this host name. Two machines with one host name share a lease.
+func LeaseName(hostname string) string {
+	sum := hashParts(hostname, "kube-apiserver")
+	return "apiserver-" + strings.ToLower(base32.StdEncoding.WithPadding(base32.NoPadding).EncodeToString(sum[:16]))
+}
+
+// Leases returns the API servers' identity leases, sorted by name. The lease of
+// a server that has stopped stays for an hour.
+func (c *Client) Leases(ctx context.Context) ([]Lease, error) {
+	type object struct {
+		Meta `json:"metadata"`
+		Spec struct {
+			HolderIdentity string    `json:"holderIdentity"`
+			RenewTime      time.Time `json:"renewTime"`
+		} `json:"spec"`
+	}
+	objects, err := list[object](ctx, c, "/apis/coordination.k8s.io/v1/namespaces/"+SystemNamespace+"/leases",
+		url.Values{"labelSelector": {"apiserver.kubernetes.io/identity=kube-apiserver"}})
+	if err != nil {
+		return nil, errors.Annotate(err, "cannot list the API servers' leases")
+	}
+	leases := make([]Lease, len(objects))
+	for i, o := range objects {
+		leases[i] = Lease{Name: o.Name, Holder: o.Spec.HolderIdentity, Hostname: o.Labels["kubernetes.io/hostname"], Renewed: o.Spec.RenewTime}
+	}
+	return leases, nil
+}

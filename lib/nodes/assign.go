@@ -1,0 +1,110 @@
+// Package nodes decides what Muster puts on a Node, and which Nodes belong to
+// no unit. It touches nothing: admission and the hooks act on its answers.
+package nodes
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"muster/lib/kube"
+	"muster/lib/label"
+	"muster/lib/pools"
+)
+
+const (
+	// UnitAnnotation names the unit that a Node belongs to.
+	UnitAnnotation = "muster.juju.is/unit"
+	// RecordAnnotation lists the labels and taints that Muster put on a Node.
+	RecordAnnotation = "muster.juju.is/assigned"
+)
+
+// Assignment is what a Node is to carry.
+type Assignment struct {
+	Unit   string       `json:"-"`
+	Labels label.Set    `json:"labels,omitempty"`
+	Taints label.Taints `json:"taints,omitempty"`
+}
+
+// For returns what the rules give the Node of a unit of application.
+func For(rules pools.Rules, unit, application string) Assignment {
+	pool := rules.For(application)
+	pool.Labels[pools.ApplicationLabel] = application
+	return Assignment{Unit: unit, Labels: pool.Labels, Taints: pool.Taints}
+}
+
+// Over returns a laid over base: it has the labels and taints of both, and a
+// wins where they disagree.
+func (a Assignment) Over(base Assignment) Assignment {
+	labels := clone(base.Labels)
+	maps.Copy(labels, a.Labels)
+	return Assignment{Unit: a.Unit, Labels: labels, Taints: base.Taints.With(a.Taints...)}
+}
+
+// Recorded returns what Muster put on node. A damaged record counts as empty,
+// so that nothing comes off by mistake.
+func Recorded(node kube.Node) Assignment {
+	var record Assignment
+	if json.Unmarshal([]byte(node.Annotations[RecordAnnotation]), &record) != nil {
+		return Assignment{}
+	}
+	return record
+}
+
+// Apply returns a copy of node that carries the assignment, without what Muster
+// put there earlier and no longer assigns. A label or taint that someone else
+// had already set to the assigned value stays theirs, and outlives the rule.
+func (a Assignment) Apply(node kube.Node) kube.Node {
+	before := Recorded(node)
+	var record Assignment
+	node.Labels, record.Labels = applyLabels(node.Labels, before.Labels, a.Labels)
+	node.Spec.Taints, record.Taints = applyTaints(node.Spec.Taints, before.Taints, a.Taints)
+	text, _ := json.Marshal(record) // Maps and structs of strings always marshal.
+	node.Annotations = clone(node.Annotations)
+	node.Annotations[UnitAnnotation] = a.Unit
+	node.Annotations[RecordAnnotation] = string(text)
+	return node
+}
+
+func applyLabels(live, before, want label.Set) (labels, ours label.Set) {
+	labels, ours = clone(live), label.Set{}
+	for key, value := range before {
+		if labels[key] == value {
+			delete(labels, key)
+		}
+	}
+	for key, value := range want {
+		if theirs, set := labels[key]; !set || theirs != value {
+			labels[key], ours[key] = value, value
+		}
+	}
+	return labels, ours
+}
+
+// applyTaints keeps the order of the taints that stay, so that a Node which
+// needs nothing compares equal.
+func applyTaints(live []kube.Taint, before, want label.Taints) (taints []kube.Taint, ours label.Taints) {
+	taints = slices.DeleteFunc(slices.Clone(live), func(t kube.Taint) bool {
+		return slices.Contains(before, t.Taint) && !slices.Contains(want, t.Taint)
+	})
+	for _, taint := range want {
+		i := slices.IndexFunc(taints, func(t kube.Taint) bool { return t.Slot() == taint.Slot() })
+		switch {
+		case i < 0:
+			taints = append(taints, kube.Taint{Taint: taint})
+		case taints[i].Taint != taint:
+			taints[i] = kube.Taint{Taint: taint}
+		case !slices.Contains(before, taint):
+			continue
+		}
+		ours = append(ours, taint)
+	}
+	return taints, ours
+}
+
+// clone copies a map, and never returns nil.
+func clone(m map[string]string) map[string]string {
+	out := make(map[string]string, len(m))
+	maps.Copy(out, m)
+	return out
+}

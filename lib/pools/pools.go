@@ -1,0 +1,93 @@
+// Package pools reads the rules of the pools option, and works out what they
+// give each worker application.
+package pools
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"muster/lib/label"
+)
+
+const (
+	// MaxRules is the most rules that Parse accepts.
+	MaxRules = 256
+	// DefaultClientRole is what the stock worker and calico need: both create
+	// ClusterRoles with their client token.
+	DefaultClientRole = "cluster-admin"
+	// ApplicationLabel names a Node's application. No rule may set it.
+	ApplicationLabel = "node-restriction.kubernetes.io/juju-application"
+)
+
+// Rules is an ordered list of rules. The zero value has none, and gives every
+// application the defaults.
+type Rules []Rule
+
+// Rule gives its settings to the applications whose name it matches.
+type Rule struct {
+	// Match is a glob, in the syntax of path.Match.
+	Match string
+	Settings
+}
+
+// Settings is what a rule can set. A zero field is not set.
+type Settings struct {
+	Labels label.Set
+	Taints label.Taints
+	// ClientRole is the ClusterRole of the pool's client tokens.
+	ClientRole string
+	// TTL overrides the token-ttl option; zero turns rotation off.
+	TTL *time.Duration
+	// Hard overrides the token-expiry option.
+	Hard *bool
+}
+
+// Pool is the result of the rules for one application.
+type Pool struct {
+	Settings
+	// Matched numbers the rules that applied, counting from 1.
+	Matched []int
+}
+
+// For applies every rule that matches application, in order. The last to set a
+// field, a label key, or a taint's key and effect wins. The result always has a
+// ClientRole and a Labels map of its own.
+func (rs Rules) For(application string) Pool {
+	pool := Pool{Settings: Settings{Labels: label.Set{}, ClientRole: DefaultClientRole}}
+	for i, rule := range rs {
+		if !rule.matches(application) {
+			continue
+		}
+		pool.Matched = append(pool.Matched, i+1)
+		maps.Copy(pool.Labels, rule.Labels)
+		pool.Taints = pool.Taints.With(rule.Taints...)
+		if rule.ClientRole != "" {
+			pool.ClientRole = rule.ClientRole
+		}
+		if rule.TTL != nil {
+			pool.TTL = rule.TTL
+		}
+		if rule.Hard != nil {
+			pool.Hard = rule.Hard
+		}
+	}
+	return pool
+}
+
+// Unmatched numbers the rules that match none of applications, counting from 1.
+func (rs Rules) Unmatched(applications []string) []int {
+	var numbers []int
+	for i, rule := range rs {
+		if !slices.ContainsFunc(applications, rule.matches) {
+			numbers = append(numbers, i+1)
+		}
+	}
+	return numbers
+}
+
+func (r Rule) matches(application string) bool {
+	ok, err := path.Match(r.Match, application)
+	return ok && err == nil
+}
