@@ -26,7 +26,7 @@ func Parse(data []byte) (File, error) {
 		return File{}, errFileTooLarge
 	}
 	text, _ := decodeText(data)
-	if text != "" && strings.Trim(text, "\x00\n") == "" && strings.Contains(text, "\x00") {
+	if strings.Trim(text, "\x00\n") == "" && strings.Contains(text, "\x00") {
 		return File{Problems: []Problem{{1, true, "the file has only NUL bytes, as after a crash; restore it"}}}, nil
 	}
 	p := newParser(text)
@@ -65,7 +65,7 @@ func newParser(text string) *parser {
 	rows := min(strings.Count(text, "\n"), len(text)/shortestLikelyLine)
 	return &parser{
 		delimiter: detectDelimiter(text),
-		file:      File{Rows: make([]Row, 0, rows)},
+		file:      File{Rows: make([]Row, 0, rows), Blank: trim(text) == ""},
 		rowOf:     make(map[token.Value]int, rows),
 	}
 }

@@ -83,6 +83,8 @@ func (p Problem) String() string { return fmt.Sprintf("line %d: %s", p.Line, p.C
 type File struct {
 	Rows     []Row
 	Problems []Problem
+	// Blank is true when there is not even a comment, as after a truncation.
+	Blank bool
 }
 
 // Faults returns the problems that are more than warnings.

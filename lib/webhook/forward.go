@@ -1,0 +1,124 @@
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/juju/errors"
+)
+
+const (
+	// forwardTimeout is far below the API server's 30 seconds, so that a hung
+	// endpoint costs its users a prompt refusal.
+	forwardTimeout = 3 * time.Second
+	// maxForwards keeps a hung endpoint from taking up the 250 streams of the
+	// API server's connection, which Muster's own tokens share.
+	maxForwards = 64
+)
+
+// forwarder asks another webhook about tokens that are not in the file.
+type forwarder struct {
+	endpoint *watched[string]
+	client   *http.Client
+	slots    chan struct{}
+}
+
+// newForwarder reads the endpoint's URL from path. With no path, no file or an
+// empty file, it forwards nothing.
+func newForwarder(path string, log *slog.Logger) *forwarder {
+	load := func(string) string {
+		data, err := os.ReadFile(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			log.Error("forwarding nothing", "cause", err.Error())
+		}
+		return strings.TrimSpace(string(data))
+	}
+	return &forwarder{
+		endpoint: watch(load, path),
+		slots:    make(chan struct{}, maxForwards),
+		client: &http.Client{
+			Timeout: forwardTimeout,
+			Transport: &http.Transport{
+				Proxy: http.ProxyFromEnvironment, MaxConnsPerHost: maxForwards, MaxIdleConnsPerHost: maxForwards,
+				IdleConnTimeout: time.Minute, TLSHandshakeTimeout: forwardTimeout,
+			},
+			// A redirect would take the token where the operator never sent it.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}
+}
+
+func (f *forwarder) review(ctx context.Context, request reviewRequest) (reviewStatus, result) {
+	// A token of Muster's stays here even if it was pasted with something before it.
+	if request.Spec.Token == "" || strings.Contains(request.Spec.Token, "muster_") {
+		return reviewStatus{}, unknown
+	}
+	endpoint := f.endpoint.get()
+	if endpoint == "" {
+		return reviewStatus{}, unknown
+	}
+	status, err := f.ask(ctx, endpoint, request)
+	switch {
+	case err != nil:
+		return reviewStatus{Error: "cannot ask authn-webhook-endpoint: " + err.Error()}, forwardFailed
+	case !status.Authenticated || status.User == nil || status.User.Username == "":
+		return reviewStatus{}, forwardRefused
+	}
+	// Only Muster may put one of its token ids in the audit log.
+	if slices.ContainsFunc(status.User.Extra[credentialKey], func(id string) bool { return strings.HasPrefix(id, credentialPrefix) }) {
+		delete(status.User.Extra, credentialKey)
+	}
+	return reviewStatus{Authenticated: true, User: status.User, Audiences: status.Audiences}, forwardAccepted
+}
+
+// ask returns errors that hold neither the URL, which may have a password in
+// it, nor the answer, which may echo the token.
+func (f *forwarder) ask(ctx context.Context, endpoint string, request reviewRequest) (reviewStatus, error) {
+	select {
+	case f.slots <- struct{}{}:
+		defer func() { <-f.slots }()
+	default:
+		return reviewStatus{}, errors.Errorf("%d reviews are already waiting for it", maxForwards)
+	}
+	body, err := json.Marshal(request)
+	if err != nil {
+		return reviewStatus{}, err
+	}
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(body))
+	if err != nil {
+		return reviewStatus{}, errors.New("it is not a URL")
+	}
+	post.Header.Set("Content-Type", "application/json")
+	answer, err := f.client.Do(post)
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		return reviewStatus{}, urlErr.Err
+	} else if err != nil {
+		return reviewStatus{}, err
+	}
+	defer func() { _ = answer.Body.Close() }()
+	return readAnswer(answer)
+}
+
+func readAnswer(answer *http.Response) (reviewStatus, error) {
+	switch code := answer.StatusCode; {
+	case code == http.StatusUnauthorized, code == http.StatusForbidden:
+		return reviewStatus{}, nil
+	case code < http.StatusOK || code >= http.StatusMultipleChoices:
+		return reviewStatus{}, errors.Errorf("it answered with HTTP status %d", code)
+	}
+	var response reviewResponse
+	if json.NewDecoder(io.LimitReader(answer.Body, maxReviewBytes)).Decode(&response) != nil {
+		return reviewStatus{}, errors.New("its answer is not a TokenReview of at most 128 KiB")
+	}
+	return response.Status, nil
+}

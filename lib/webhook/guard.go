@@ -1,0 +1,69 @@
+package webhook
+
+import (
+	"bytes"
+	"encoding/json"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/juju/errors"
+
+	"muster/lib/token"
+	"muster/lib/tokenfile"
+)
+
+// Guard says which of Muster's tokens are alive. The hooks write it just
+// before the token file, so that a restored token file revives nothing. It
+// holds no token.
+type Guard struct {
+	Generation uint64      `json:"generation"`
+	Live       []LiveToken `json:"live"`
+	// Revoked has the tokens that an id cannot stop, since they carry none.
+	Revoked []token.Hash `json:"revoked,omitempty"`
+	// Lagging names the control-plane units that serve an older generation.
+	Lagging []string `json:"lagging,omitempty"`
+}
+
+// LiveToken is a token that the ledger holds.
+type LiveToken struct {
+	ID string `json:"id"`
+	// State is "pending", "active" or "retiring".
+	State string `json:"state"`
+	// Due is when the token becomes overdue. Zero means never.
+	Due time.Time `json:"due,omitzero"`
+}
+
+// Marshal returns the content of the guard file. Equal guards give equal
+// bytes, whatever the order of their lists.
+func (g Guard) Marshal() []byte {
+	g.Live = append([]LiveToken{}, g.Live...)
+	for i, live := range g.Live {
+		g.Live[i].Due = live.Due.UTC()
+		if year := g.Live[i].Due.Year(); year < 1 || year > 9999 {
+			g.Live[i].Due = time.Time{}
+		}
+	}
+	slices.SortFunc(g.Live, func(a, b LiveToken) int { return strings.Compare(a.ID, b.ID) })
+	g.Revoked = slices.SortedFunc(slices.Values(g.Revoked), func(a, b token.Hash) int { return bytes.Compare(a[:], b[:]) })
+	g.Lagging = slices.Sorted(slices.Values(g.Lagging))
+	data, _ := json.Marshal(g) // Only a year out of range can fail.
+	return append(data, '\n')
+}
+
+// ReadGuard returns the guard at path, or nil if there is no such file.
+func ReadGuard(path string) (*Guard, error) {
+	data, err := tokenfile.ReadBytes(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil //nolint:nilnil // To have no guard is a normal state.
+	} else if err != nil {
+		return nil, err
+	}
+	var guard Guard
+	// The decoder's error is dropped because it can quote the file.
+	if json.Unmarshal(data, &guard) != nil || guard.Live == nil {
+		return nil, errors.Errorf("cannot read %s: it is damaged; the next hook writes it again", path)
+	}
+	return &guard, nil
+}

@@ -1,0 +1,126 @@
+package webhook
+
+import (
+	"encoding/json"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/juju/errors"
+
+	"muster/lib/host"
+	"muster/lib/tokenfile"
+)
+
+// Use is when a token was first and last accepted on this unit. The API server
+// caches an acceptance for 10 seconds, so Last can be that much early.
+type Use struct {
+	First time.Time `json:"first"`
+	Last  time.Time `json:"last"`
+}
+
+// ReadUsage returns the uses in the file at path, by token id. A missing file
+// holds none.
+func ReadUsage(path string) (map[string]Use, error) {
+	data, err := tokenfile.ReadBytes(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return map[string]Use{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var uses map[string]Use
+	// The decoder's error is dropped because it can quote the file.
+	if json.Unmarshal(data, &uses) != nil || uses == nil {
+		return nil, errors.Errorf("cannot read %s: it is damaged; the webhook writes it again", path)
+	}
+	return uses, nil
+}
+
+// usage collects uses for the usage file.
+type usage struct {
+	path string
+	// firstUse is signalled when a token is used for the first time, which a
+	// rotation waits to hear.
+	firstUse chan struct{}
+
+	flushing sync.Mutex
+	mu       sync.Mutex
+	uses     map[string]Use
+	dirty    bool
+	written  stamp // Guarded by flushing.
+}
+
+func newUsage(path string, log *slog.Logger) *usage {
+	u := &usage{path: path, firstUse: make(chan struct{}, 1), uses: map[string]Use{}, written: stampOf(path)}
+	if path == "" {
+		return u
+	}
+	if uses, err := ReadUsage(path); err != nil {
+		log.Warn("starting with no record of use", "cause", err.Error())
+		u.dirty = true
+	} else {
+		u.uses = uses
+	}
+	return u
+}
+
+func (u *usage) note(id string, now time.Time) {
+	if id == "" || u.path == "" {
+		return
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	use, seen := u.uses[id]
+	if !seen {
+		use.First = now.UTC()
+		select {
+		case u.firstUse <- struct{}{}:
+		default:
+		}
+	}
+	if !seen || now.After(use.Last) {
+		use.Last = now.UTC()
+		u.uses[id], u.dirty = use, true
+	}
+}
+
+// flush drops the ids that keep rejects, and writes the file if it is out of
+// date or someone else has changed it. Reviews do not wait for the disk.
+func (u *usage) flush(keep func(id string) bool) error {
+	if u.path == "" {
+		return nil
+	}
+	u.flushing.Lock()
+	defer u.flushing.Unlock()
+	uses, changed := u.take(keep, stampOf(u.path) != u.written)
+	if !changed {
+		return nil
+	}
+	data, err := json.Marshal(uses)
+	if err == nil {
+		err = host.WriteAtomic(u.path, append(data, '\n'), 0o600)
+	}
+	if err != nil {
+		u.mu.Lock()
+		u.dirty = true
+		u.mu.Unlock()
+		return errors.Annotate(err, "cannot record the use of tokens")
+	}
+	u.written = stampOf(u.path)
+	return nil
+}
+
+// take returns a copy of the uses if they need writing, and marks them clean.
+func (u *usage) take(keep func(id string) bool, force bool) (map[string]Use, bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	before := len(u.uses)
+	maps.DeleteFunc(u.uses, func(id string, _ Use) bool { return !keep(id) })
+	if !force && !u.dirty && len(u.uses) == before {
+		return nil, false
+	}
+	u.dirty = false
+	return maps.Clone(u.uses), true
+}

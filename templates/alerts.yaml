@@ -1,0 +1,42 @@
+groups:
+  - name: muster
+    rules:
+      - alert: MusterTokensOverdue
+        expr: muster_tokens{state="overdue"} > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} tokens of {{ $labels.application }} are past their TTL"
+          description: >-
+            A unit has not taken up its new tokens, or a rotation cannot finish.
+            Run list-identities with state=overdue to see which.
+      - alert: MusterUnitTokensExpired
+        expr: muster_tokens{state="expired", application!=""} > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} tokens of {{ $labels.application }} have expired and are refused"
+          description: >-
+            Hard expiry has passed before a rotation finished.
+            Run list-identities with state=expired, and check that Juju runs hooks.
+      - alert: MusterUnitLagging
+        expr: muster_lagging_units > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} control-plane units serve an old token file"
+          description: >-
+            A lagging unit still accepts tokens that were revoked since, and holds up
+            rotation. juju status names it. Bring its agent back, or remove the unit.
+      - alert: MusterTokenFileDamaged
+        expr: increase(muster_failed_reloads_total[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: The token file or its guard was found damaged on {{ $labels.instance }}
+          description: >-
+            The webhook serves its last good copy until the next hook rebuilds the file.
+            Run journalctl -u muster-webhook on the unit for the cause.
