@@ -1,0 +1,105 @@
+package nodes
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"muster/lib/kube"
+	"muster/lib/label"
+	"muster/lib/pools"
+)
+
+// stockLabel is what the stock charms put on the Node of each of their units.
+const stockLabel = "juju-application"
+
+// Holder is a unit that has a kubelet token, and the node name in that token.
+type Holder struct {
+	Unit, Application, Name string
+}
+
+// Plan is everything that decides what the Nodes carry.
+type Plan struct {
+	Rules   pools.Rules
+	Holders []Holder
+	// ControlPlane is the application whose Nodes also get ControlPlaneLabels.
+	ControlPlane       string
+	ControlPlaneLabels label.Set
+}
+
+// Assignments returns what each held Node is to carry, by its name. When units
+// share a machine their Node gets what each would, and belongs to the worker
+// whose name sorts last.
+func (p Plan) Assignments() map[string]Assignment {
+	rank := func(h Holder) string {
+		if h.Application == p.ControlPlane {
+			return ""
+		}
+		return h.Unit
+	}
+	holders := slices.Clone(p.Holders)
+	slices.SortStableFunc(holders, func(a, b Holder) int { return cmp.Compare(rank(a), rank(b)) })
+	assignments := make(map[string]Assignment, len(holders))
+	for _, h := range holders {
+		a := For(p.Rules, h.Unit, h.Application)
+		if h.Application == p.ControlPlane {
+			a = a.Over(Assignment{Labels: p.ControlPlaneLabels})
+		}
+		assignments[h.Name] = a.Over(assignments[h.Name])
+	}
+	return assignments
+}
+
+// Strays are the Nodes whose name is in no unit's token.
+type Strays struct {
+	// Orphans belonged to a unit that has left, or that now has another Node.
+	Orphans []kube.Node
+	// Mismatches seem to be a unit's, under another name than its token's.
+	Mismatches []Mismatch
+	// Unknown names the Nodes that show no sign of having been a unit's.
+	Unknown []string
+}
+
+// Mismatch is a Node, and the unit that asked for a different name for it.
+type Mismatch struct {
+	Node   string
+	Holder Holder
+}
+
+// Survey finds the strays among all of a cluster's Nodes, in their order.
+func Survey(all []kube.Node, holders []Holder) Strays {
+	registered := make(map[string]bool, len(all))
+	for _, node := range all {
+		registered[node.Name] = true
+	}
+	held := make(map[string]bool, len(holders))
+	// Only a holder that has no Node of its own can be the other half of a mismatch.
+	byUnit, byShortName := map[string]Holder{}, map[string]Holder{}
+	for _, h := range holders {
+		held[h.Name] = true
+		if !registered[h.Name] {
+			byUnit[h.Unit], byShortName[shortName(h.Name)] = h, h
+		}
+	}
+	var strays Strays
+	for _, node := range all {
+		if held[node.Name] {
+			continue
+		}
+		unit := node.Annotations[UnitAnnotation]
+		switch holder := cmp.Or(byUnit[unit], byShortName[shortName(node.Name)]); {
+		case holder != Holder{}:
+			strays.Mismatches = append(strays.Mismatches, Mismatch{Node: node.Name, Holder: holder})
+		case unit != "" || node.Labels[stockLabel] != "":
+			strays.Orphans = append(strays.Orphans, node)
+		default:
+			strays.Unknown = append(strays.Unknown, node.Name)
+		}
+	}
+	return strays
+}
+
+func shortName(name string) string {
+	short, _, _ := strings.Cut(strings.ToLower(name), ".")
+	return short
+}

@@ -1,0 +1,38 @@
+# kubectl logs and exec: the API server reaches kubelets as the CN of client.crt.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: apiserver-kubelet-api-admin
+  labels: {app.kubernetes.io/managed-by: muster}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kubelet-api-admin"}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: "system:kube-apiserver"}
+---
+# What metrics tokens may scrape.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: system:cos
+  labels: {app.kubernetes.io/managed-by: muster}
+rules:
+  - {apiGroups: [""], resources: [nodes/metrics, services/proxy], verbs: [get]}
+  - {nonResourceURLs: [/metrics], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: system:cos
+  labels: {app.kubernetes.io/managed-by: muster}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:cos"}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:cos"}
+---
+# The narrow client-role: what a stock worker needs to label its Node. RBAC cannot
+# say "its own Node"; admission.yaml does.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster:worker
+  labels: {app.kubernetes.io/managed-by: muster}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
