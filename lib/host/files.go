@@ -72,6 +72,46 @@ func WriteAtomic(path string, data []byte, mode fs.FileMode) error {
 	return errors.Annotatef(w.write(bytes.NewReader(data)), "cannot write %s", path)
 }
 
+// Move durably renames a file, making the parents of its new path as needed.
+func (h *Host) Move(from, to string) error {
+	parent := filepath.Dir(h.Path(to))
+	err := os.MkdirAll(parent, 0o755)
+	if err == nil {
+		err = os.Rename(h.Path(from), h.Path(to))
+	}
+	if err == nil {
+		err = syncDir(parent)
+	}
+	return errors.Annotatef(err, "cannot write %s", to)
+}
+
+// Link makes p a symbolic link to target, a path on the same host. It does
+// nothing when p is that link already.
+func (h *Host) Link(p, target string) error {
+	if old, err := os.Readlink(h.Path(p)); err == nil && old == h.Path(target) {
+		return nil
+	}
+	temp := h.Path(p) + ".new"
+	_ = os.Remove(temp)
+	err := os.MkdirAll(filepath.Dir(temp), 0o755)
+	if err == nil {
+		err = os.Symlink(h.Path(target), temp)
+	}
+	if err == nil {
+		err = os.Rename(temp, h.Path(p))
+	}
+	return errors.Annotatef(err, "cannot link %s", p)
+}
+
+// Glob returns the paths on the host that match pattern, which must be valid.
+func (h *Host) Glob(pattern string) []string {
+	matches, _ := fs.Glob(os.DirFS(h.Path("/")), strings.TrimPrefix(pattern, "/"))
+	for i, match := range matches {
+		matches[i] = "/" + match
+	}
+	return matches
+}
+
 // Remove durably deletes p and anything under it.
 func (h *Host) Remove(p string) (changed bool, err error) {
 	if !h.Exists(p) {

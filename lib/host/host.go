@@ -140,7 +140,7 @@ type CommandError struct {
 }
 
 func (e *CommandError) Error() string {
-	return fmt.Sprintf("%s exited with code %d: %s", e.Command, e.Code, e.Stderr)
+	return fmt.Sprintf("%s exited with code %d: %s", e.Command, e.Code, strings.Join(strings.Fields(e.Stderr), " "))
 }
 
 func (h *Host) execute(name string, args ...string) ([]byte, error) {
@@ -151,8 +151,7 @@ func (h *Host) execute(name string, args ...string) ([]byte, error) {
 	out, err := exec.Command(program, args...).Output()
 	var exit *exec.ExitError
 	if errors.As(err, &exit) {
-		stderr := strings.Join(strings.Fields(string(exit.Stderr)), " ")
-		return out, &CommandError{Command: name, Code: exit.ExitCode(), Stderr: stderr}
+		return out, &CommandError{Command: name, Code: exit.ExitCode(), Stderr: string(exit.Stderr)}
 	}
 	return out, errors.Annotatef(err, "cannot run %s", name)
 }

@@ -1,0 +1,78 @@
+// Package resource reads the gzipped tarballs that are attached to the charm.
+package resource
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/juju/errors"
+)
+
+// ErrCorrupt marks a fault in a tarball, which only attaching another cures.
+const ErrCorrupt = errors.ConstError("corrupt resource")
+
+// Corruptf returns an error that matches ErrCorrupt.
+func Corruptf(format string, args ...any) error {
+	return errors.WithType(errors.Errorf(format, args...), ErrCorrupt)
+}
+
+// Walk streams each regular file of a tarball to visit, under a clean relative
+// name. It reads to the end, so it succeeds only if the checksum holds.
+func Walk(archive string, visit func(name string, content io.Reader) error) error {
+	file, err := os.Open(archive)
+	if err != nil {
+		return errors.Annotate(err, "cannot open the resource")
+	}
+	defer file.Close()
+	unzipped, err := gzip.NewReader(file)
+	if err != nil {
+		return Corruptf("it is not a gzip file")
+	}
+	entries := tar.NewReader(unzipped)
+	for {
+		header, err := entries.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			_, err := io.Copy(io.Discard, unzipped)
+			return damaged(err)
+		case err != nil:
+			return damaged(err)
+		case !filepath.IsLocal(header.Name):
+			return Corruptf("its entry %q leads out of the archive", header.Name)
+		case header.Typeflag != tar.TypeReg:
+			continue
+		}
+		content := &watchedReader{Reader: entries}
+		if err := visit(path.Clean(header.Name), content); content.err != nil {
+			return damaged(content.err)
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func damaged(err error) error {
+	if err == nil {
+		return nil
+	}
+	return Corruptf("it is cut short or damaged (%v)", err)
+}
+
+// watchedReader tells a failure to read the archive from a failure to write
+// what was read.
+type watchedReader struct {
+	io.Reader
+	err error
+}
+
+func (r *watchedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		r.err = err
+	}
+	return n, err
+}

@@ -1,0 +1,166 @@
+package service
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/juju/errors"
+
+	"muster/lib/host"
+)
+
+// Manager runs the services of one host. It remembers what systemd last said,
+// so it is good for one hook.
+type Manager struct {
+	host  *host.Host
+	units map[string]unitState
+}
+
+// Observe returns a manager that knows the state of every service.
+func Observe(h *host.Host) (*Manager, error) {
+	m := &Manager{host: h}
+	return m, m.Refresh()
+}
+
+// unitsOf returns the systemd units that a service can run as.
+func unitsOf(name Name) []string { return []string{tarball{}.unit(name), snaps{}.unit(name)} }
+
+// Invocation identifies the service's present run, whoever started it. It is
+// empty while the service is not running.
+func (m *Manager) Invocation(name Name) string {
+	for _, unit := range unitsOf(name) {
+		if state := m.units[unit]; state.running() {
+			return state.invocation
+		}
+	}
+	return ""
+}
+
+// Running reports whether the service is running, whoever started it.
+func (m *Manager) Running(name Name) bool {
+	return slices.ContainsFunc(unitsOf(name), func(unit string) bool { return m.units[unit].running() })
+}
+
+// Configured reports whether Muster has started the service, as opposed to
+// nobody or the stock charm.
+func (m *Manager) Configured(name Name) bool { return m.host.Exists(stampPath(string(name))) }
+
+func (m *Manager) setup(r Release, spec Spec) setup {
+	from, args := r.source(), spec.Args()
+	return setup{
+		name:  string(spec.Name),
+		facts: args,
+		files: append(slices.Clone(spec.Files), from.definition(m.host, spec.Name, args)),
+		reads: append(from.reads(spec.Name), spec.Reads...),
+	}
+}
+
+// Current reports whether the service was last started with exactly this
+// binary, these flags and these files.
+func (m *Manager) Current(r Release, spec Spec) bool { return m.setup(r, spec).current(m.host) }
+
+// Ensure leaves the service running as specified, from an installed release.
+// It writes and restarts only if the service is not Current.
+func (m *Manager) Ensure(r Release, spec Spec) error {
+	unit, s := r.Unit(spec.Name), m.setup(r, spec)
+	if s.current(m.host) {
+		return m.keepRunning(unit)
+	}
+	return s.apply(m.host, func() error {
+		if err := r.source().setArgs(m.host, spec.Name, spec.Args()); err != nil {
+			return err
+		}
+		if err := m.retireOthers(spec.Name, unit); err != nil {
+			return err
+		}
+		return m.systemctl([]string{"daemon-reload"}, []string{"enable", unit}, []string{"restart", unit})
+	})
+}
+
+// retireOthers stops the service under any unit but the given one, and removes
+// that unit's file if it is Muster's.
+func (m *Manager) retireOthers(name Name, keep string) error {
+	for _, unit := range unitsOf(name) {
+		if unit == keep {
+			continue
+		}
+		if err := m.disable(unit); err != nil {
+			return err
+		}
+		if unit == (tarball{}).unit(name) {
+			return WriteFiles(m.host, File{Path: unitDir + unit})
+		}
+	}
+	return nil
+}
+
+// Restart restarts a service with the configuration that it has.
+func (m *Manager) Restart(r Release, name Name) error {
+	return m.systemctl([]string{"restart", r.Unit(name)})
+}
+
+// Vet returns the binary's own complaint, if it has one, about the operator's
+// flags. The binary parses them and exits without starting. One that cannot be
+// run, such as a snap not yet installed, has no complaint.
+func (m *Manager) Vet(r Release, spec Spec) error {
+	if len(spec.Extra) == 0 {
+		return nil
+	}
+	_, err := m.host.Run(m.host.Path(r.source().binary(spec.Name)), append(spec.Extra.Args(), "--version")...)
+	var failed *host.CommandError
+	if !errors.As(err, &failed) {
+		return nil
+	}
+	for line := range strings.Lines(failed.Stderr) {
+		for _, mark := range []string{"unknown flag", "invalid argument", "bad flag syntax"} {
+			if at := strings.Index(line, mark); at >= 0 {
+				return errors.Errorf("%s refuses it: %s", spec.Name, complaint(line, at))
+			}
+		}
+	}
+	return nil
+}
+
+// complaint returns a line from the given place on. The kubelet logs the
+// message in quotes, where the others print it bare.
+func complaint(line string, at int) string {
+	text := strings.TrimSpace(line[at:])
+	if strings.Contains(line[:at], `err="`) {
+		return strings.ReplaceAll(strings.TrimSuffix(text, `"`), `\"`, `"`)
+	}
+	return text
+}
+
+// Uninstall stops every service for good and removes Muster's units and
+// binaries. It carries on past a failure, and returns the first.
+func (m *Manager) Uninstall() error {
+	var units []string
+	for _, name := range slices.Backward(Daemons()) {
+		units = append(units, unitsOf(name)...)
+	}
+	var first error
+	note := func(err error) {
+		if first == nil {
+			first = err
+		}
+	}
+	// The socket goes before its service, or a request would start it again.
+	for _, unit := range append(units, webhookSocket, webhookService) {
+		note(m.disable(unit))
+	}
+	paths := []string{unitDir + webhookSocket, unitDir + webhookService, host.Binary, binaryDir, sysctlFile}
+	for _, name := range Daemons() {
+		paths = append(paths, unitDir+tarball{}.unit(name))
+	}
+	note(unlinkKubectl(m.host))
+	removed := false
+	for _, path := range paths {
+		changed, err := m.host.Remove(path)
+		note(err)
+		removed = removed || changed
+	}
+	if removed {
+		note(m.systemctl([]string{"daemon-reload"}))
+	}
+	return first
+}

@@ -1,0 +1,107 @@
+package service
+
+import (
+	"encoding/json"
+	"io/fs"
+	"maps"
+	"strings"
+
+	"github.com/juju/errors"
+
+	"muster/lib/host"
+)
+
+const installedFile = host.StateDir + "/installed.json"
+
+// Release is a set of Kubernetes binaries: a channel of the snaps, or what was
+// unpacked from a tarball. The zero value is none.
+type Release struct {
+	Channel string `json:"channel,omitempty"`
+	// Digests holds the SHA-256 of each unpacked binary.
+	Digests map[Name]string `json:"digests,omitempty"`
+	// Version is that of the unpacked binaries, such as 1.34.3.
+	Version string `json:"version,omitempty"`
+}
+
+// source is how a release's services are installed and defined.
+type source interface {
+	install(h *host.Host, refresh bool) error
+	version(h *host.Host) (string, error)
+	binary(Name) string
+	unit(Name) string
+	// definition is the service's unit file or drop-in.
+	definition(h *host.Host, name Name, args []string) File
+	// setArgs hands over arguments that the definition does not hold, and
+	// reads names the files in which they end up.
+	setArgs(h *host.Host, name Name, args []string) error
+	reads(Name) []string
+}
+
+func (r Release) source() source {
+	if r.Channel != "" {
+		return snaps{r.Channel}
+	}
+	return tarball(r)
+}
+
+// IsZero reports whether there are no binaries.
+func (r Release) IsZero() bool { return r.Channel == "" && len(r.Digests) == 0 }
+
+// Equal reports whether two releases have the same binaries.
+func (r Release) Equal(other Release) bool {
+	return fullChannel(r.Channel) == fullChannel(other.Channel) && maps.Equal(r.Digests, other.Digests)
+}
+
+// Minor returns the release's major and minor version, such as 1.34, or the
+// name of a track that has none.
+func (r Release) Minor() string {
+	version := r.Version
+	if r.Channel != "" {
+		version, _, _ = strings.Cut(fullChannel(r.Channel), "/")
+	}
+	parts := strings.Split(version, ".")
+	return strings.Join(parts[:min(2, len(parts))], ".")
+}
+
+// Unit returns the systemd unit that runs a service of this release.
+func (r Release) Unit(name Name) string { return r.source().unit(name) }
+
+// Installed returns the release that the services run from. Before Muster has
+// installed one, that is whatever snaps the stock charm left, or none.
+func (m *Manager) Installed() (Release, error) {
+	var r Release
+	data, err := m.host.ReadFile(installedFile)
+	switch {
+	case err == nil && json.Unmarshal(data, &r) == nil:
+		return r, nil
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return r, errors.Annotate(err, "cannot tell which Kubernetes is installed")
+	case !m.units[snaps{}.unit(APIServer)].loaded:
+		return Release{}, nil
+	}
+	listed, err := listSnaps(m.host)
+	return Release{Channel: listed[APIServer].channel}, err
+}
+
+// Install makes r the installed release. With refresh, snaps already on its
+// channel take that channel's newest revision. snapd restarts the services
+// whose snaps it changes; those of a tarball change at their next Ensure.
+func (m *Manager) Install(r Release, refresh bool) error {
+	if err := r.source().install(m.host, refresh); err != nil {
+		return err
+	}
+	record, err := json.Marshal(r)
+	if err == nil {
+		err = WriteFiles(m.host, Private(installedFile, record))
+	}
+	if err != nil {
+		return err
+	}
+	return m.Refresh()
+}
+
+// Recorded reports whether Install has ever finished.
+func (m *Manager) Recorded() bool { return m.host.Exists(installedFile) }
+
+// Version returns the Kubernetes version of an installed release.
+func (m *Manager) Version(r Release) (string, error) { return r.source().version(m.host) }

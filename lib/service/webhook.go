@@ -1,0 +1,81 @@
+package service
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/juju/errors"
+
+	"muster/lib/host"
+	"muster/templates"
+)
+
+const (
+	webhookService = "muster-webhook.service"
+	webhookSocket  = "muster-webhook.socket"
+)
+
+// InstallMuster puts a copy of the running binary on PATH. Reading both files
+// is slow, so without thorough a copy of the right size is taken to be the same.
+func InstallMuster(h *host.Host, thorough bool) error {
+	running, err := os.Stat(h.Executable)
+	if err != nil {
+		return errors.Annotate(err, "cannot install muster")
+	}
+	if copied, err := os.Stat(h.Path(host.Binary)); err == nil && !thorough && copied.Size() == running.Size() {
+		return nil
+	}
+	content, err := os.ReadFile(h.Executable)
+	if err != nil {
+		return errors.Annotate(err, "cannot install muster")
+	}
+	_, err = h.WriteFile(host.Binary, content, 0o755)
+	return err
+}
+
+// EnsureWebhook leaves the token webhook running from the installed binary.
+// Only its service restarts for a new binary or key. The socket stays open
+// meanwhile, so requests wait instead of failing.
+func (m *Manager) EnsureWebhook() error {
+	h := m.host
+	address := host.LocalAddress(h.Ports.Webhook)
+
+	// The copy is only ever written with new content, so its time identifies it.
+	binary, err := os.Stat(h.Path(host.Binary))
+	if err != nil {
+		return errors.Annotate(err, "cannot start the webhook")
+	}
+	command := append([]string{h.Path(host.Binary), "serve"}, Flags{
+		"token-file":     h.Path(host.TokenFile),
+		"guard-file":     h.Path(host.GuardFile),
+		"usage-file":     h.Path(host.UsageFile),
+		"pools-file":     h.Path(host.PoolsFile),
+		"forward-file":   h.Path(host.ForwardFile),
+		"tls-cert":       h.Path(host.WebhookCert),
+		"tls-key":        h.Path(host.WebhookKey),
+		"listen":         address,
+		"metrics-listen": host.LocalAddress(h.Ports.Metrics),
+	}.Args()...)
+	daemon := setup{
+		name:  webhookService,
+		facts: []string{fmt.Sprint(binary.Size(), binary.ModTime().UnixNano())},
+		files: []File{
+			Public(unitDir+webhookSocket, templates.WebhookSocket(address)),
+			Public(unitDir+webhookService, templates.WebhookUnit(command)),
+		},
+		reads: []string{host.WebhookCert},
+	}
+
+	listening := m.units[webhookSocket].running()
+	if listening && daemon.current(h) {
+		return m.keepRunning(webhookService)
+	}
+	commands := [][]string{{"daemon-reload"}, {"enable", webhookSocket, webhookService}}
+	if !listening {
+		// systemd refuses to open a socket whose service is running.
+		commands = append(commands, []string{"stop", webhookService}, []string{"start", webhookSocket})
+	}
+	return daemon.apply(h, func() error {
+		return m.systemctl(append(commands, []string{"restart", webhookService})...)
+	})
+}

@@ -1,0 +1,51 @@
+package templates
+
+import (
+	"bytes"
+	"embed"
+	"strings"
+	"text/template"
+)
+
+//go:embed units
+var unitFiles embed.FS
+
+// KubernetesUnit returns the systemd unit that runs a Kubernetes service.
+func KubernetesUnit(name string, command []string) []byte {
+	return renderUnit("kubernetes.service", struct{ Name, Command string }{name, commandLine(command)})
+}
+
+// SnapDropIn returns the drop-in that keeps a snap's daemon restarting.
+func SnapDropIn() []byte { return renderUnit("always-restart.conf", nil) }
+
+// WebhookUnit returns the systemd unit that runs the token webhook.
+func WebhookUnit(command []string) []byte {
+	return renderUnit("muster-webhook.service", commandLine(command))
+}
+
+// WebhookSocket returns the systemd unit that holds the webhook's port.
+func WebhookSocket(address string) []byte { return renderUnit("muster-webhook.socket", address) }
+
+// renderUnit panics on a fault in an embedded template, which no input can cause.
+func renderUnit(name string, data any) []byte {
+	var out bytes.Buffer
+	if err := template.Must(template.ParseFS(unitFiles, "units/"+name)).Execute(&out, data); err != nil {
+		panic(err)
+	}
+	return out.Bytes()
+}
+
+// systemdEscapes undoes everything that systemd would make of a quoted word:
+// C escapes, specifiers and variables.
+var systemdEscapes = strings.NewReplacer(
+	`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "\t", `\t`, "%", "%%", "$", "$$")
+
+// commandLine returns an ExecStart value, one word to a line, from which
+// systemd gets exactly these words.
+func commandLine(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = `"` + systemdEscapes.Replace(word) + `"`
+	}
+	return strings.Join(quoted, " \\\n  ")
+}
