@@ -56,7 +56,7 @@ func (g Guard) Marshal() []byte {
 func ReadGuard(path string) (*Guard, error) {
 	data, err := tokenfile.ReadBytes(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil //nolint:nilnil // To have no guard is a normal state.
+		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}

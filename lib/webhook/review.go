@@ -21,7 +21,7 @@ const (
 
 	// credentialKey is where Kubernetes' own authenticators name the credential
 	// that a request used. The audit log records it under user.extra.
-	credentialKey    = "authentication.kubernetes.io/credential-id" //nolint:gosec // A key, not a credential.
+	credentialKey    = "authentication.kubernetes.io/credential-id"
 	credentialPrefix = "MusterTokenID="
 )
 
