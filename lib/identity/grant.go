@@ -1,0 +1,138 @@
+package identity
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// MaxUnits is the most units that are served on one endpoint. Kubernetes
+// itself supports half as many nodes.
+const MaxUnits = 10_000
+
+var remoteApplication = regexp.MustCompile(`^remote-[0-9a-f]{32}$`)
+
+// IsRemote reports whether an application is in another model, where Juju
+// hides its name and its units.
+func IsRemote(application string) bool { return remoteApplication.MatchString(application) }
+
+// claim is what only one holder can have: a node name anywhere, without regard
+// to case, or any other user name on one relation, whose databag is keyed by it.
+type claim struct {
+	relation int
+	user     string
+}
+
+const anyRelation = -1
+
+func (h *Holder) claimTo(user string) claim {
+	if strings.HasPrefix(user, NodeUserPrefix) {
+		return claim{anyRelation, strings.ToLower(user)}
+	}
+	return claim{h.Relation, user}
+}
+
+// wantsAnother reports whether the holder asks for a user that it does not have.
+func (h *Holder) wantsAnother() bool {
+	return h.Request.User != "" && h.Request.User != h.Granted
+}
+
+// grant gives each unit the user that it asks for, unless another has it.
+func (d *Draft) grant() {
+	held := make(map[claim][]*Holder, len(d.Holders))
+	served := map[Kind]int{}
+	var asking []*Holder
+	for _, h := range d.Holders {
+		if h.Granted != "" {
+			c := h.claimTo(h.Granted)
+			held[c] = append(held[c], h)
+			served[h.Kind]++
+		}
+		if h.wantsAnother() {
+			asking = append(asking, h)
+		} else {
+			d.refuse(h, h.Request.Fault)
+		}
+	}
+	// Among newcomers, the control plane is heard first.
+	slices.SortStableFunc(asking, func(a, b *Holder) int { return rank(a) - rank(b) })
+
+	for _, h := range asking {
+		c := h.claimTo(h.Request.User)
+		switch rival := rivalFor(h, c, held[c]); {
+		case rival != nil:
+			d.refuse(h, conflict(h, rival))
+		case h.Granted == "" && served[h.Kind] >= MaxUnits:
+			d.refuse(h, fmt.Sprintf("the limit of %d units on %s is reached", MaxUnits, h.Kind))
+		default:
+			if h.Granted == "" {
+				served[h.Kind]++
+			}
+			d.handOver(h, c, held[c])
+			held[c] = append(held[c], h)
+		}
+	}
+}
+
+func rank(h *Holder) int {
+	if h.Kind == ControlPlane {
+		return 0
+	}
+	return 1
+}
+
+// rivalFor returns the holder that keeps h from having c, or nil. One that has
+// asked for another name no longer stands in the way, or two units could never
+// swap names.
+func rivalFor(h *Holder, c claim, holders []*Holder) *Holder {
+	for _, other := range holders {
+		movedOn := other.Request.User != "" && other.claimTo(other.Request.User) != c
+		if other != h && !movedOn && !sameMachine(h, other) {
+			return other
+		}
+	}
+	return nil
+}
+
+// handOver gives c to h, and takes it from those who have moved on.
+func (d *Draft) handOver(h *Holder, c claim, holders []*Holder) {
+	for _, other := range holders {
+		if other != h && other.wantsAnother() && other.claimTo(other.Granted) == c && !sameMachine(h, other) {
+			d.rename(other, "", "its node name went to "+h.Name)
+		}
+	}
+	d.rename(h, h.Request.User, "it asked for another name")
+	d.refuse(h, "")
+}
+
+// rename changes the holder's user, and revokes what was bound to the old one.
+func (d *Draft) rename(h *Holder, user, reason string) {
+	h.Granted, d.changed = user, true
+	d.drop(h, Revoked, reason, func(t Token) bool {
+		return t.Role == Kubelet || h.Kind == Scraper || !slices.Contains(h.roles(), t.Role)
+	})
+}
+
+func (d *Draft) refuse(h *Holder, why string) {
+	if h.Refusal != why {
+		h.Refusal, d.changed = why, true
+	}
+}
+
+// sameMachine reports whether two units of different applications are on one
+// machine. An address in another model says nothing about this one.
+func sameMachine(a, b *Holder) bool {
+	return a.Request.Address != "" && a.Request.Address == b.Request.Address &&
+		a.Application() != b.Application() && !IsRemote(a.Application()) && !IsRemote(b.Application())
+}
+
+func conflict(h, rival *Holder) string {
+	if node, ok := strings.CutPrefix(h.Request.User, NodeUserPrefix); ok {
+		return fmt.Sprintf("node name %s is held by %s; rename one machine or remove one unit", node, rival.Name)
+	}
+	if h.Request.User == sharedE2EUser {
+		return "" // Its units all read the one entry, and want no more.
+	}
+	return fmt.Sprintf("user %s is held by %s", h.Request.User, rival.Name)
+}

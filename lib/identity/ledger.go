@@ -1,0 +1,196 @@
+// Package identity holds the ledger: who holds which tokens, and the rules by
+// which that changes.
+//
+// The package is pure. The time, the randomness and everything that Juju or
+// the disk has to say are passed in. A Ledger is never changed once made; the
+// leader edits a Draft of it, which becomes the next generation.
+package identity
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"muster/lib/token"
+)
+
+// Ledger is the truth that every unit's token file is a projection of.
+type Ledger struct {
+	// Lineage is drawn once, and tells one cluster's ledger from another's.
+	Lineage    string    `json:"lineage"`
+	Generation uint64    `json:"generation"`
+	Changed    time.Time `json:"changed"`
+	// Model is the Juju model that the holders' names and relation ids belong to.
+	Model string `json:"model"`
+
+	ClusterName       string `json:"cluster-name"`
+	ServiceAccountKey []byte `json:"service-account-key"`
+	// TookOver says that the cluster was first run by the stock charm.
+	TookOver bool `json:"took-over,omitempty"`
+
+	// Settings are the last valid options. PoolsSince is the generation that
+	// last changed their pool rules.
+	Settings   Settings `json:"settings"`
+	PoolsSince uint64   `json:"pools-since,omitempty"`
+	// Policies gives the lifetime of each application's tokens.
+	Policies map[string]Policy `json:"policies,omitempty"`
+
+	// Holders is sorted by key.
+	Holders []*Holder `json:"holders,omitempty"`
+	// Revoked remembers the dropped tokens that Muster did not mint, so that
+	// they are never adopted again. Minted ones need no such list: one that is
+	// not in the ledger is dead.
+	Revoked []token.Hash `json:"revoked,omitempty"`
+	// Events are the latest changes, kept until every unit has logged them.
+	Events []Event `json:"events,omitempty"`
+}
+
+// Settings are the options that govern tokens.
+type Settings struct {
+	Policy
+	Overlap time.Duration `json:"overlap"`
+	// SecretsFrom is the least that a unit must offer to be sent a Juju secret.
+	// SchemaUnstated means that no unit is.
+	SecretsFrom Schema `json:"secrets-from,omitempty"`
+	Pools       string `json:"pools,omitempty"`
+}
+
+// Policy is the lifetime of a unit's tokens. A TTL of zero is no limit.
+type Policy struct {
+	TTL  time.Duration `json:"ttl,omitempty"`
+	Hard bool          `json:"hard,omitempty"`
+}
+
+// Kind is the way in which a holder came by its tokens.
+type Kind string
+
+// The kinds of holder. A unit's kind is the endpoint that it is related on.
+const (
+	ControlPlane Kind = "peer"
+	Requirer     Kind = "kube-control"
+	Scraper      Kind = "tokens"
+	Person       Kind = "person"
+)
+
+// Key names a holder: a full unit name, or a person's user name.
+type Key struct {
+	Kind Kind   `json:"kind"`
+	Name string `json:"name"`
+}
+
+func (k Key) compare(other Key) int {
+	return cmp.Or(strings.Compare(k.Name, other.Name), strings.Compare(string(k.Kind), string(other.Kind)))
+}
+
+// Application returns the application of a unit, and "" for a person.
+func (k Key) Application() string {
+	if k.Kind == Person {
+		return ""
+	}
+	application, _, _ := strings.Cut(k.Name, "/")
+	return application
+}
+
+// Holder is a unit or a person, with its tokens.
+type Holder struct {
+	Key
+	// Relation is the id of the relation that a unit is on. Juju never reuses
+	// one, which tells an application from an earlier one of the same name.
+	Relation int     `json:"relation,omitempty"`
+	Request  Request `json:"request,omitzero"`
+	// Granted is the user that the unit asked for and was given. It differs
+	// from the request while Refusal says why.
+	Granted string  `json:"granted,omitempty"`
+	Refusal string  `json:"refusal,omitempty"`
+	Tokens  []Token `json:"tokens,omitempty"`
+
+	// Suspended withholds new tokens until the holder is rotated.
+	Suspended bool `json:"suspended,omitempty"`
+	// RotateAgain queues a rotation behind the one in progress.
+	RotateAgain bool `json:"rotate-again,omitempty"`
+	// Secret is the Juju secret that carries the unit's tokens, if one does.
+	Secret Secret `json:"secret,omitzero"`
+	// Awaited is the oldest generation that a control-plane unit had yet to
+	// serve when the ledger last changed.
+	Awaited Awaited `json:"awaited,omitzero"`
+}
+
+// Secret is a Juju secret granted to one unit.
+type Secret struct {
+	Label string `json:"label"`
+	URI   string `json:"uri"`
+	// Content is the Credentials.Revision that was last written to it.
+	Content string `json:"content,omitempty"`
+}
+
+// Holder returns the holder with the given key, or nil.
+func (l *Ledger) Holder(key Key) *Holder {
+	if i, found := l.search(key); found {
+		return l.Holders[i]
+	}
+	return nil
+}
+
+func (l *Ledger) search(key Key) (int, bool) {
+	return slices.BinarySearchFunc(l.Holders, key, func(h *Holder, key Key) int { return h.compare(key) })
+}
+
+// ControlPlane returns the names of the control-plane units.
+func (l *Ledger) ControlPlane() []string {
+	var units []string
+	for _, h := range l.Holders {
+		if h.Kind == ControlPlane {
+			units = append(units, h.Name)
+		}
+	}
+	return units
+}
+
+// Applications returns the applications that are served on kube-control, sorted.
+func (l *Ledger) Applications() []string {
+	var applications []string
+	for _, h := range l.Holders {
+		if h.Kind == Requirer && h.Granted != "" {
+			applications = append(applications, h.Application())
+		}
+	}
+	applications = slices.Compact(applications)
+	slices.Sort(applications)
+	return applications
+}
+
+// Node is a node name and the unit that holds it.
+type Node struct {
+	Unit, Application, Name string
+}
+
+// Nodes returns every node name that is held, the control plane's included.
+func (l *Ledger) Nodes() []Node {
+	var nodes []Node
+	for _, h := range l.Holders {
+		if name, ok := h.Node(); ok {
+			nodes = append(nodes, Node{Unit: h.Name, Application: h.Application(), Name: name})
+		}
+	}
+	return nodes
+}
+
+// Node returns the node name that the holder was granted, if any.
+func (h *Holder) Node() (string, bool) {
+	return strings.CutPrefix(h.Granted, NodeUserPrefix)
+}
+
+// clone returns a copy whose holders and tokens can be changed freely.
+func (l *Ledger) clone() *Ledger {
+	c := *l
+	c.Revoked = slices.Clone(l.Revoked)
+	c.Events = slices.Clone(l.Events)
+	c.Holders = make([]*Holder, len(l.Holders))
+	for i, h := range l.Holders {
+		copied := *h
+		copied.Tokens = slices.Clone(h.Tokens)
+		c.Holders[i] = &copied
+	}
+	return &c
+}

@@ -1,0 +1,73 @@
+package identity
+
+import (
+	"slices"
+
+	"muster/lib/token"
+)
+
+// Memory is what a unit remembers, on its own disk, of the ledger that it last
+// served. It is what keeps a restore of Juju's data from reviving a token.
+type Memory struct {
+	Lineage    string `json:"lineage"`
+	Generation uint64 `json:"generation"`
+	// Live are the ids of the tokens that the unit accepts.
+	Live    []string     `json:"live"`
+	Revoked []token.Hash `json:"revoked,omitempty"`
+}
+
+// Memory returns what a unit that serves l has to remember.
+func (l *Ledger) Memory() Memory {
+	m := Memory{Lineage: l.Lineage, Generation: l.Generation, Revoked: l.Revoked}
+	for _, h := range l.Holders {
+		for _, t := range h.Tokens {
+			m.Live = append(m.Live, t.ID())
+		}
+	}
+	return m
+}
+
+// Dead returns the ids of the tokens in l that the unit has seen the end of:
+// those old enough for it to know, which it does not accept.
+func (m Memory) Dead(l *Ledger) []string {
+	live := setOf(m.Live)
+	var dead []string
+	for _, h := range l.Holders {
+		for _, t := range h.Tokens {
+			if t.Born <= m.Generation && !live[t.ID()] {
+				dead = append(dead, t.ID())
+			}
+		}
+	}
+	return dead
+}
+
+// Without returns the same generation of the ledger, less the tokens with the
+// given ids, and remembering the given hashes as revoked too.
+func (l *Ledger) Without(ids []string, revoked []token.Hash) *Ledger {
+	if len(ids) == 0 && (len(revoked) == 0 || slices.Equal(revoked, l.Revoked)) {
+		return l
+	}
+	c, gone := l.clone(), setOf(ids)
+	known := make(map[token.Hash]bool, len(c.Revoked))
+	for _, hash := range c.Revoked {
+		known[hash] = true
+	}
+	remember := func(hash token.Hash) {
+		if !known[hash] {
+			known[hash], c.Revoked = true, append(c.Revoked, hash)
+		}
+	}
+	for _, hash := range revoked {
+		remember(hash)
+	}
+	for _, h := range c.Holders {
+		h.Tokens = slices.DeleteFunc(h.Tokens, func(t Token) bool {
+			if gone[t.ID()] && !t.Value.IsMuster() {
+				remember(t.Value.Hash())
+			}
+			return gone[t.ID()]
+		})
+	}
+	return c
+}

@@ -1,0 +1,173 @@
+package identity
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/juju/errors"
+
+	"muster/lib/token"
+)
+
+// MaxPersonTokens is the most tokens that people can hold, adopted ones included.
+const MaxPersonTokens = 20_000
+
+var personName = regexp.MustCompile(`^[a-zA-Z0-9:@.-]+$`)
+
+// Grant is a token that an operator asks for on a person's behalf.
+type Grant struct {
+	Groups []string
+	// TTL is always enforced. Zero is no limit.
+	TTL    time.Duration
+	Reason string
+}
+
+// CreateUser gives a new person a token.
+func (d *Draft) CreateUser(name string, g Grant) (Token, error) {
+	switch {
+	case len(name) > maxNameLength || !personName.MatchString(name):
+		return Token{}, errors.Errorf("cannot create user %s: a name is at most %d letters, digits and :@.-", quote(name), maxNameLength)
+	case reserved(name) || strings.HasPrefix(name, "kubelet"):
+		return Token{}, errors.Errorf("cannot create user %s: the name is reserved for the cluster itself; choose another", quote(name))
+	}
+	for _, group := range g.Groups {
+		if len(group) > maxNameLength || strings.ContainsFunc(group, func(r rune) bool { return r == '"' || !unicode.IsPrint(r) }) {
+			return Token{}, errors.Errorf("cannot create user %s: group %s must be at most %d printable characters, without quotes", quote(name), quote(group), maxNameLength)
+		}
+	}
+	if h := d.Holder(Key{Person, name}); h != nil {
+		if slices.ContainsFunc(h.Tokens, func(t Token) bool { return !d.lifetime(h, t).expired(d.now) }) {
+			return Token{}, errors.Errorf("cannot create user %s: it exists; run user-delete first", quote(name))
+		}
+		d.drop(h, Retired, "it expired", everyToken)
+	}
+	return d.give(d.mint(), d.terms(name, Created, g))
+}
+
+// CreateKubeconfig makes an administrator's token with a user name of its own,
+// so that the API server's audit log tells one from another.
+func (d *Draft) CreateKubeconfig(ttl time.Duration, reason string) (Token, error) {
+	value := d.mint()
+	return d.give(value, d.terms("kubeconfig-"+value.ID(), Kubeconfig, Grant{Groups: []string{MastersGroup}, TTL: ttl, Reason: reason}))
+}
+
+func (d *Draft) terms(name string, origin Origin, g Grant) Terms {
+	terms := Terms{Subject: Subject{User: name, UID: name, Groups: g.Groups}, Origin: origin, Reason: g.Reason}
+	if g.TTL > 0 {
+		terms.Expires = d.now.Add(g.TTL)
+	}
+	return terms
+}
+
+// DeleteUser revokes all of a person's tokens.
+func (d *Draft) DeleteUser(name string) error {
+	key := Key{Person, name}
+	switch {
+	case d.Holder(key) == nil:
+		var people []string
+		for _, h := range d.Holders {
+			if h.Kind == Person {
+				people = append(people, h.Name)
+			}
+		}
+		if len(people) == 0 {
+			return errors.Errorf("cannot delete user %s: no person has a token; revoke-tokens revokes a unit's", quote(name))
+		}
+		return errors.Errorf("cannot delete user %s: choose from %s", quote(name), Some(people, maxChoices))
+	case reserved(name):
+		return errors.Errorf("cannot delete user %s: the name is reserved for the cluster itself; use revoke-tokens token-id=<id>", quote(name))
+	}
+	d.Depart(key, "user-delete")
+	return nil
+}
+
+// Foreign is a token that someone else made.
+type Foreign struct {
+	Value token.Value
+	Subject
+	Expires time.Time
+}
+
+// Reasons for which a token is not adopted.
+const (
+	ErrKnown      = errors.ConstError("the token is in the ledger already")
+	ErrRevoked    = errors.ConstError("the token was revoked, and stays dead")
+	ErrMusterMade = errors.ConstError("a muster_ token that the ledger does not know is never adopted")
+)
+
+// Screen tells which tokens may be adopted.
+type Screen struct {
+	known   map[token.Value]bool
+	revoked map[token.Hash]bool
+}
+
+// Screen returns the ledger's screen as it is now.
+func (l *Ledger) Screen() Screen {
+	s := Screen{known: map[token.Value]bool{}, revoked: map[token.Hash]bool{}}
+	for _, h := range l.Holders {
+		for _, t := range h.Tokens {
+			s.known[t.Value.Value] = true
+		}
+	}
+	for _, hash := range l.Revoked {
+		s.revoked[hash] = true
+	}
+	return s
+}
+
+// Check returns nil if the token may be adopted, and otherwise why not.
+func (s Screen) Check(value token.Value) error {
+	switch {
+	case s.known[value]:
+		return ErrKnown
+	case value.IsMuster():
+		return ErrMusterMade
+	case s.revoked[value.Hash()]:
+		return ErrRevoked
+	}
+	return nil
+}
+
+// Adopt keeps foreign tokens as people's tokens, each with its value and a new
+// id. For each one it returns nil, or why it was left out.
+func (d *Draft) Adopt(tokens []Foreign, reason string) []error {
+	screen := d.Screen()
+	errs := make([]error, len(tokens))
+	for i, f := range tokens {
+		if errs[i] = screen.Check(f.Value); errs[i] != nil {
+			continue
+		}
+		id, err := token.NewID(d.random)
+		d.fail(err)
+		_, errs[i] = d.give(Stored{f.Value}, Terms{Subject: f.Subject, ID: id, Origin: Adopted, Expires: f.Expires, Reason: reason})
+		screen.known[f.Value] = errs[i] == nil
+	}
+	return errs
+}
+
+// give adds a person's token. It is active from the start: whoever asked for
+// it is handed it at once.
+func (d *Draft) give(value Stored, terms Terms) (Token, error) {
+	held := 0
+	for _, h := range d.Holders {
+		if h.Kind == Person {
+			held += len(h.Tokens)
+		}
+	}
+	if held >= MaxPersonTokens {
+		return Token{}, errors.Errorf("the limit of %d tokens held by people is reached; revoke some first", MaxPersonTokens)
+	}
+	key := Key{Person, terms.User}
+	h := d.Holder(key)
+	if h == nil {
+		h = d.add(&Holder{Key: key})
+	}
+	reason := string(terms.Origin)
+	if terms.Reason != "" {
+		reason += ": " + terms.Reason
+	}
+	return d.keep(h, Token{Role: User, Value: value, State: Active, Terms: &terms}, reason), d.err
+}

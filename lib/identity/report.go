@@ -1,0 +1,131 @@
+package identity
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// LagLimit is how long a control-plane unit may take to serve a generation
+// before it is reported, and joins go ahead without it. It leaves room for a
+// hook that restarts an API server.
+const LagLimit = 2 * time.Minute
+
+// Report is what one control-plane unit tells the others.
+type Report struct {
+	// Served is the generation that the unit's token file shows.
+	Served uint64 `json:"served,omitempty"`
+	// Ahead is set instead when Juju holds an older ledger than the unit does.
+	Ahead uint64 `json:"ahead,omitempty"`
+	// Dead are ids in the ledger that the unit knows to have been revoked.
+	Dead []string `json:"dead,omitempty"`
+	// Seen gives the first use of tokens that a rotation is waiting for.
+	Seen map[string]time.Time `json:"seen,omitempty"`
+}
+
+// Reports holds each control-plane unit's report, by unit name.
+type Reports map[string]Report
+
+// Awaited is a generation that a unit has been expected to serve since a time.
+type Awaited struct {
+	Generation uint64    `json:"generation"`
+	Since      time.Time `json:"since"`
+}
+
+// Lagging returns the control-plane units that have been behind for LagLimit.
+func (l *Ledger) Lagging(reports Reports, now time.Time) []string {
+	var units []string
+	for _, h := range l.Holders {
+		if h.Kind == ControlPlane && lags(h, reports[h.Name].Served, Awaited{l.Generation, l.Changed}, now) {
+			units = append(units, h.Name)
+		}
+	}
+	return units
+}
+
+func lags(h *Holder, served uint64, latest Awaited, now time.Time) bool {
+	late := func(a Awaited) bool { return served < a.Generation && now.Sub(a.Since) >= LagLimit }
+	// A unit without an Awaited has only just been added.
+	return h.Awaited.Generation != 0 && (late(h.Awaited) || late(latest))
+}
+
+// Hear takes in the control-plane units' reports. It comes before any other
+// change to the draft, as it may move the draft to a later generation.
+func (d *Draft) Hear(reports Reports) {
+	d.reports = maps.Clone(reports)
+	for _, unit := range slices.Sorted(maps.Keys(reports)) {
+		r := reports[unit]
+		if r.Served > d.committed {
+			r.Ahead, r.Served = r.Served, 0
+			d.reports[unit] = r
+		}
+		if r.Ahead != 0 {
+			d.overtake(r.Ahead)
+		}
+		d.bury(r.Dead, "already revoked on "+unit)
+		d.sight(r.Seen)
+	}
+}
+
+// overtake makes the draft newer than a generation that Juju has lost. Its
+// secrets are of the same age as its databags, so they are written again.
+func (d *Draft) overtake(lost uint64) {
+	if lost < d.committed {
+		return
+	}
+	d.Generation, d.changed = max(d.Generation, lost+1), true
+	for _, h := range d.Holders {
+		h.Secret.Content = ""
+	}
+}
+
+func (d *Draft) bury(ids []string, reason string) {
+	if len(ids) == 0 {
+		return
+	}
+	dead := setOf(ids)
+	for _, h := range d.Holders {
+		d.drop(h, Revoked, reason, func(t Token) bool { return dead[t.ID()] })
+	}
+}
+
+// servedBy returns the newest generation that all control-plane units serve,
+// and the newest that all but the lagging ones do.
+func (d *Draft) servedBy() (all, prompt uint64) {
+	all, prompt = d.committed, d.committed
+	for _, h := range d.Holders {
+		if h.Kind != ControlPlane {
+			continue
+		}
+		served := d.reports[h.Name].Served
+		all = min(all, served)
+		if !lags(h, served, Awaited{d.committed, d.Changed}, d.now) {
+			prompt = min(prompt, served)
+		}
+	}
+	return all, prompt
+}
+
+// await starts the clock for each control-plane unit that was not behind
+// already. One that was keeps its clock, or steady changes would hide it.
+func (d *Draft) await() {
+	for _, h := range d.Holders {
+		if h.Kind != ControlPlane {
+			continue
+		}
+		switch served := d.reports[h.Name].Served; {
+		case served >= d.committed || h.Awaited.Generation == 0:
+			h.Awaited = Awaited{d.Generation, d.now}
+		case served >= h.Awaited.Generation:
+			h.Awaited = Awaited{d.committed, d.Changed}
+		}
+	}
+}
+
+func setOf(items []string) map[string]bool {
+	set := make(map[string]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}

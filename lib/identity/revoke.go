@@ -1,0 +1,86 @@
+package identity
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/juju/errors"
+)
+
+// Selector picks holders. Exactly one field is set.
+type Selector struct {
+	Unit, Application, TokenID string
+	All                        bool
+}
+
+// Outcome is what a rotation or a revocation applies to.
+type Outcome struct {
+	Tokens  int
+	Holders []string
+	// Queued are the holders whose rotation waits for an earlier one.
+	Queued []string
+}
+
+func (o *Outcome) count(h *Holder, tokens int) {
+	if tokens > 0 {
+		o.Tokens += tokens
+		o.Holders = appendName(o.Holders, h.Name)
+	}
+}
+
+// appendName lists a unit once, though it holds tokens on two relations.
+func appendName(names []string, name string) []string {
+	if n := len(names); n > 0 && names[n-1] == name {
+		return names
+	}
+	return append(names, name)
+}
+
+// Revoke drops the tokens that the selector picks. Unless reissue is set,
+// their holders get no new ones until they are rotated. People never do.
+func (d *Draft) Revoke(s Selector, reissue bool, reason string) (Outcome, error) {
+	holders, err := d.pick(s)
+	if err != nil {
+		return Outcome{}, errors.Annotate(err, "cannot revoke")
+	}
+	var out Outcome
+	for _, h := range holders {
+		out.count(h, d.drop(h, Revoked, reason, func(t Token) bool { return s.TokenID == "" || t.ID() == s.TokenID }))
+		if s.TokenID == "" {
+			h.RotateAgain = false // Whatever it gets next is new.
+		}
+		if !reissue && h.Kind != Person && !h.Suspended {
+			h.Suspended, d.changed = true, true
+		}
+	}
+	return out, nil
+}
+
+// pick returns the holders that s selects, or an error with the valid choices.
+func (l *Ledger) pick(s Selector) ([]*Holder, error) {
+	var picked []*Holder
+	var units, applications []string
+	for _, h := range l.Holders {
+		isUnit := h.Kind != Person
+		if isUnit {
+			units, applications = appendName(units, h.Name), appendName(applications, h.Application())
+		}
+		if s.All || isUnit && (h.Name == s.Unit || h.Application() == s.Application) ||
+			s.TokenID != "" && slices.ContainsFunc(h.Tokens, func(t Token) bool { return t.ID() == s.TokenID }) {
+			picked = append(picked, h)
+		}
+	}
+	switch {
+	case len(picked) > 0 || s.All:
+		return picked, nil
+	case s.Unit != "":
+		return nil, errors.Errorf("unknown unit %s: choose from %s", quote(s.Unit), Some(units, maxChoices))
+	case s.Application != "":
+		return nil, errors.Errorf("unknown application %s: choose from %s", quote(s.Application), Some(applications, maxChoices))
+	case strings.Contains(s.TokenID, "_") || strings.Contains(s.TokenID, "::"):
+		return nil, errors.New("token-id holds what looks like a whole token, which Juju now keeps with this action: " +
+			"get its id from `muster identify` and revoke that")
+	}
+	// The text is not repeated, in case it is a token.
+	return nil, errors.New("no token has that id: list-identities shows the ids, and `muster identify` finds a token's")
+}

@@ -1,0 +1,111 @@
+package identity
+
+import (
+	"bytes"
+	"compress/flate"
+	"crypto/aes"
+	"crypto/cipher"
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/juju/errors"
+)
+
+// A sealed ledger is "<format>:<base64>". The base64 holds a nonce and the
+// AES-256-GCM encryption of the ledger's deflated JSON, with the format as
+// additional data.
+const (
+	// Format is the version of the ledger that this code writes.
+	Format = 1
+	// KeySize is the length of a sealing key, in bytes.
+	KeySize = 32
+
+	maxLedgerBytes = 256 << 20
+)
+
+// Reasons for which a sealed ledger cannot be opened.
+const (
+	ErrNewerFormat = errors.ConstError("it was written by a newer release")
+	ErrUnreadable  = errors.ConstError("it is damaged, or sealed under another key")
+)
+
+// Seal encrypts the ledger for the peer databag, which any reader of the model can see.
+func Seal(l *Ledger, key []byte, random io.Reader) (string, error) {
+	aead, err := newAEAD(key)
+	if err != nil {
+		return "", errors.Annotate(err, "cannot seal the ledger")
+	}
+	var packed bytes.Buffer
+	deflater, _ := flate.NewWriter(&packed, flate.BestSpeed) // Fails only for an unknown level.
+	if err := json.NewEncoder(deflater).Encode(l); err != nil {
+		return "", errors.Annotate(err, "cannot encode the ledger")
+	}
+	if err := deflater.Close(); err != nil {
+		return "", errors.Annotate(err, "cannot compress the ledger")
+	}
+	nonce := make([]byte, aead.NonceSize())
+	if _, err := io.ReadFull(random, nonce); err != nil {
+		return "", errors.Annotate(err, "cannot draw a nonce")
+	}
+	format := strconv.Itoa(Format)
+	return format + ":" + base64.StdEncoding.EncodeToString(aead.Seal(nonce, nonce, packed.Bytes(), []byte(format))), nil
+}
+
+// Open returns the ledger that Seal sealed. Its error is ErrNewerFormat or ErrUnreadable.
+func Open(sealed string, key []byte) (*Ledger, error) {
+	format, body, _ := strings.Cut(sealed, ":")
+	if version, err := strconv.Atoi(format); err == nil && version > Format {
+		return nil, ErrNewerFormat
+	}
+	aead, err := newAEAD(key)
+	if err != nil {
+		return nil, ErrUnreadable
+	}
+	box, err := base64.StdEncoding.DecodeString(body)
+	if err != nil || len(box) < aead.NonceSize() {
+		return nil, ErrUnreadable
+	}
+	nonce, box := box[:aead.NonceSize()], box[aead.NonceSize():]
+	packed, err := aead.Open(box[:0], nonce, box, []byte(format))
+	if err != nil {
+		return nil, ErrUnreadable
+	}
+	return decode(io.LimitReader(flate.NewReader(bytes.NewReader(packed)), maxLedgerBytes))
+}
+
+func decode(r io.Reader) (*Ledger, error) {
+	var l Ledger
+	// The decoder's own error could quote a token, so it goes no further.
+	if json.NewDecoder(r).Decode(&l) != nil || !l.sound() {
+		return nil, ErrUnreadable
+	}
+	return &l, nil
+}
+
+// sound checks what the rest of the package takes for granted.
+func (l *Ledger) sound() bool {
+	for i, h := range l.Holders {
+		if h == nil || i > 0 && l.Holders[i-1].compare(h.Key) >= 0 {
+			return false
+		}
+		if slices.ContainsFunc(h.Tokens, func(t Token) bool { return t.ID() == "" || h.Kind == Person && t.Terms == nil }) {
+			return false
+		}
+	}
+	return l.Generation > 0
+}
+
+func newAEAD(key []byte) (cipher.AEAD, error) {
+	if len(key) != KeySize {
+		return nil, errors.NotValidf("key of %d bytes", len(key))
+	}
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return nil, errors.Trace(err)
+	}
+	return cipher.NewGCM(block)
+}
