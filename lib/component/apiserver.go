@@ -1,0 +1,156 @@
+package component
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"muster/lib/host"
+	"muster/lib/keys"
+	"muster/lib/kubeconfig"
+	"muster/lib/relation/certificates"
+	"muster/lib/relation/etcd"
+	"muster/lib/service"
+)
+
+const (
+	authnWebhookFile = host.StateDir + "/authn-webhook.yaml"
+	authzWebhookFile = host.StateDir + "/authz-webhook.yaml"
+	clientCAFile     = host.StateDir + "/client-ca.crt"
+	frontProxyCAFile = host.StateDir + "/front-proxy-ca.crt"
+	frontProxyCert   = host.StateDir + "/front-proxy-client.crt"
+	frontProxyKey    = host.StateDir + "/front-proxy-client.key"
+	auditLog         = host.CDKDir + "/audit/audit.log"
+	auditPolicyFile  = host.CDKDir + "/audit/audit-policy.yaml"
+	auditWebhookFile = host.CDKDir + "/audit/audit-webhook-config.yaml"
+
+	cipherSuites = "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256," +
+		"TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384," +
+		"TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256"
+)
+
+// APIServer is what only the API server needs.
+type APIServer struct {
+	Certificates      certificates.Set
+	Etcd              etcd.Cluster
+	ServiceAccountKey []byte
+	WebhookCert       []byte
+	AdvertiseAddress  string
+	// NeedsPrivileged is true if the CNI or the runtime runs privileged containers.
+	NeedsPrivileged bool
+	// TrustSharedCA accepts the CA's certificates as logins. That CA signs any
+	// name it is asked to, so this is only for clusters that already relied on it.
+	TrustSharedCA bool
+}
+
+// APIServer returns the API server's Spec. It holds the keys and certificates
+// that the other services read too.
+func (c Cluster) APIServer(in APIServer) (service.Spec, error) {
+	derived, err := keys.Derive(bytes.TrimSpace(in.ServiceAccountKey))
+	if err != nil {
+		return service.Spec{}, err
+	}
+	policy, err := withoutTokenBodies(c.Options.AuditPolicy)
+	if err != nil {
+		return service.Spec{}, err
+	}
+	clientCA := derived.ClientCA
+	if in.TrustSharedCA {
+		clientCA = in.Certificates.CA
+	}
+	var authzWebhook []byte
+	if slices.Contains(c.Options.AuthorizationModes, "Webhook") {
+		authzWebhook = []byte(c.Options.AuthorizationWebhookConfig)
+	}
+	authnWebhook := kubeconfig.Config{
+		Server: "https://" + host.LocalAddress(c.Host.Ports.Webhook) + "/authenticate",
+		CA:     in.WebhookCert,
+		User:   string(service.APIServer),
+	}
+
+	spec := service.Spec{Name: service.APIServer, Flags: c.apiServerFlags(in), Extra: service.Flags(c.Options.APIServerArgs)}
+	// A file without content is removed, and its flags are left out.
+	add := func(file service.File, flags ...string) {
+		spec.Files = append(spec.Files, file)
+		for _, flag := range flags {
+			if len(file.Data) > 0 {
+				spec.Flags[flag] = c.Host.Path(file.Path)
+			}
+		}
+	}
+	add(service.Public(host.CACert, in.Certificates.CA), "kubelet-certificate-authority")
+	add(service.Private(host.ServerKey, in.Certificates.ServerKey), "tls-private-key-file")
+	add(service.Public(host.ServerCert, in.Certificates.ServerCert), "tls-cert-file")
+	add(service.Private(host.ClientKey, in.Certificates.ClientKey), "kubelet-client-key")
+	add(service.Public(host.ClientCert, in.Certificates.ClientCert), "kubelet-client-certificate")
+	add(service.Public(host.EtcdCA, in.Etcd.CA), "etcd-cafile")
+	add(service.Private(host.EtcdKey, in.Etcd.Key), "etcd-keyfile")
+	add(service.Public(host.EtcdCert, in.Etcd.Cert), "etcd-certfile")
+	add(service.Private(host.ServiceAccountKey, in.ServiceAccountKey), "service-account-key-file", "service-account-signing-key-file")
+	add(service.Public(clientCAFile, clientCA), "client-ca-file")
+	add(service.Public(frontProxyCAFile, derived.FrontProxyCA), "requestheader-client-ca-file")
+	add(service.Private(frontProxyKey, derived.FrontProxy.Key), "proxy-client-key-file")
+	add(service.Public(frontProxyCert, derived.FrontProxy.Cert), "proxy-client-cert-file")
+	add(service.Private(authnWebhookFile, authnWebhook.YAML()), "authentication-token-webhook-config-file")
+	add(service.Private(authzWebhookFile, authzWebhook), "authorization-webhook-config-file")
+	add(service.Private(auditPolicyFile, policy), "audit-policy-file")
+	add(service.Private(auditWebhookFile, []byte(c.Options.AuditWebhookConfig)), "audit-webhook-config-file")
+	if c.Host.Exists(host.EncryptionConfig) {
+		spec.Flags["encryption-provider-config"] = c.Host.Path(host.EncryptionConfig)
+		spec.Reads = append(spec.Reads, host.EncryptionConfig)
+	}
+	return spec, nil
+}
+
+func (c Cluster) apiServerFlags(in APIServer) service.Flags {
+	flags := service.Flags{
+		"advertise-address":   in.AdvertiseAddress,
+		"tls-cipher-suites":   cipherSuites,
+		"min-request-timeout": "300",
+		"profiling":           "false",
+		"v":                   "4",
+		// Without this, open watches make every restart take a minute.
+		"shutdown-send-retry-after": "true",
+
+		"service-cluster-ip-range": c.Options.ServiceCIDRs.String(),
+		"allow-privileged":         strconv.FormatBool(c.Options.AllowPrivileged.Allowed(in.NeedsPrivileged)),
+		"enable-admission-plugins": "NodeRestriction",
+		"authorization-mode":       strings.Join(c.Options.AuthorizationModes, ","),
+		"storage-backend":          "etcd3",
+		"etcd-servers":             in.Etcd.ConnectionString,
+
+		"anonymous-auth":                       "false",
+		"service-account-issuer":               "https://kubernetes.default.svc",
+		"authentication-token-webhook-version": "v1",
+		// The server remembers a good token for ten seconds in any case. This
+		// cache would add to that, and would remember refusals too.
+		"authentication-token-webhook-cache-ttl": "0s",
+
+		"kubelet-preferred-address-types":    "InternalIP,Hostname,InternalDNS,ExternalDNS,ExternalIP",
+		"enable-aggregator-routing":          "true",
+		"requestheader-allowed-names":        keys.FrontProxyName,
+		"requestheader-username-headers":     "X-Remote-User",
+		"requestheader-group-headers":        "X-Remote-Group",
+		"requestheader-extra-headers-prefix": "X-Remote-Extra-",
+
+		"audit-log-path":      c.Host.Path(auditLog),
+		"audit-log-maxage":    "30",
+		"audit-log-maxsize":   "100",
+		"audit-log-maxbackup": "10",
+	}
+	maps.Copy(flags, c.serving(c.Host.Ports.APIServer))
+	return flags
+}
+
+// PinsAnotherWebhook reports whether the API server was last given a webhook
+// certificate other than this one, and so can check no token.
+func PinsAnotherWebhook(h *host.Host, cert []byte) bool {
+	text, err := h.ReadFile(authnWebhookFile)
+	if err != nil {
+		return false
+	}
+	config, err := kubeconfig.Parse(text)
+	return err == nil && !bytes.Equal(config.CA, cert)
+}
