@@ -5,7 +5,7 @@ package loadbalancer
 
 import (
 	"cmp"
-	"crypto/md5" //nolint:gosec // The interface names a request by its MD5; nothing trusts it.
+	"crypto/md5"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -64,7 +64,8 @@ func (b Balancer) Request(own hooktool.Bag, random io.Reader) (hooktool.Bag, err
 	render := func(hash string) string {
 		return fmt.Sprintf(requestFormat, wire.JSON(sent.ID), b.name, b.port, b.public, hash)
 	}
-	sum := md5.Sum([]byte(render("null"))) //nolint:gosec // See the import.
+	// The provider only echoes the hash; nothing trusts it.
+	sum := md5.Sum([]byte(render("null")))
 	return hooktool.Bag{"version": "1", key: render(wire.JSON(hex.EncodeToString(sum[:])))}, nil
 }
 

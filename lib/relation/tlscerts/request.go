@@ -1,6 +1,6 @@
-// Package certificates reads and writes the tls-certificates interface, on
+// Package tlscerts reads and writes the tls-certificates interface, on
 // which a unit asks easyrsa or vault for its server and client certificates.
-package certificates
+package tlscerts
 
 import (
 	"encoding/json"
