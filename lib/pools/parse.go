@@ -119,6 +119,11 @@ func mapping(node *yaml.Node, want string) (map[string]yaml.Node, error) {
 	if resolve(node).Kind != yaml.MappingNode {
 		return nil, errors.Errorf("want %s", want)
 	}
+	for i, key := range resolve(node).Content {
+		if i%2 == 0 && isNull(key) { // The decoder would drop the entry in silence.
+			return nil, errors.New("a key is empty or null: put quotes around it")
+		}
+	}
 	var entries map[string]yaml.Node
 	err := node.Decode(&entries)
 	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
