@@ -55,8 +55,9 @@ func withAuthority(bag hooktool.Bag, bags []hooktool.Bag) hooktool.Bag {
 	if bag["ca"] != "" || i < 0 {
 		return bag
 	}
-	merged := hooktool.Bag{"ca": bags[i]["ca"], "chain": bags[i]["chain"]}
+	merged := hooktool.Bag{}
 	maps.Copy(merged, bag)
+	merged["ca"], merged["chain"] = bags[i]["ca"], bags[i]["chain"]
 	return merged
 }
 
