@@ -38,7 +38,7 @@ var found = sync.OnceValues(func() (Binaries, error) {
 		explicit: os.Getenv("KUBE_BIN"),
 		path:     filepath.SplitList(os.Getenv("PATH")),
 		cacheDir: os.UserCacheDir,
-		releases: officialReleases[runtime.GOARCH],
+		releases: officialReleases(runtime.GOOS + "-" + runtime.GOARCH),
 		progress: os.Stderr,
 	}
 	return f.find(context.Background())

@@ -5,15 +5,14 @@ import (
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
-	"crypto/sha512"
 	"encoding/hex"
 	"io"
 	"net/http"
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/juju/errors"
@@ -21,15 +20,29 @@ import (
 
 const downloadTimeout = 30 * time.Minute
 
-// release is a tarball, and the SHA-256 or SHA-512 that it must have.
+// release is a tarball and its SHA-256. With no checksum of its own, it must
+// match the one that its project publishes beside it.
 type release struct{ url, checksum string }
 
-// officialReleases are by architecture.
-var officialReleases = map[string][]release{}
+// officialReleases returns nothing for a platform without them.
+func officialReleases(platform string) []release {
+	const etcd = "v3.5.27"
+	checksum, ok := map[string]string{
+		"linux-amd64": "0aad9a9e4e0817a021e933f9806a2b2960a62f949ad5a3d6436d8886945cb1bc",
+		"linux-arm64": "1277309f540c5a0329c428f95455c9f76d24f768c8d28fd2753e891c379053fa",
+	}[platform]
+	if !ok {
+		return nil
+	}
+	return []release{
+		{"https://github.com/etcd-io/etcd/releases/download/" + etcd + "/etcd-" + etcd + "-" + platform + ".tar.gz", checksum},
+		{url: "https://dl.k8s.io/v" + Version + "/kubernetes-server-" + platform + ".tar.gz"},
+	}
+}
 
 func (f finder) installReleases(ctx context.Context, prefix string) error {
 	if len(f.releases) == 0 {
-		return errors.Errorf("none is known for %s", runtime.GOARCH)
+		return errors.New("there are none for this platform")
 	}
 	bin := filepath.Join(prefix, "bin")
 	if err := os.MkdirAll(bin, 0o755); err != nil {
@@ -45,14 +58,25 @@ func (f finder) installReleases(ctx context.Context, prefix string) error {
 
 // install unpacks nothing until the whole download has matched its checksum.
 func (r release) install(ctx context.Context, bin string) error {
+	if r.checksum == "" {
+		var published strings.Builder
+		if err := download(ctx, r.url+".sha256", &published); err != nil {
+			return errors.Annotate(err, "cannot get its checksum")
+		}
+		r.checksum, _, _ = strings.Cut(strings.TrimSpace(published.String()), " ")
+	}
 	archive, err := os.CreateTemp(filepath.Dir(bin), "download")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(archive.Name())
 	defer archive.Close()
-	if err := r.download(ctx, archive); err != nil {
+	digest := sha256.New()
+	if err := download(ctx, r.url, io.MultiWriter(archive, digest)); err != nil {
 		return err
+	}
+	if got := hex.EncodeToString(digest.Sum(nil)); got != r.checksum {
+		return errors.Errorf("its checksum is %s, want %.64s", got, r.checksum)
 	}
 	if _, err := archive.Seek(0, io.SeekStart); err != nil {
 		return err
@@ -60,10 +84,10 @@ func (r release) install(ctx context.Context, bin string) error {
 	return unpack(archive, bin)
 }
 
-func (r release) download(ctx context.Context, to io.Writer) error {
+func download(ctx context.Context, url string, to io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return err
 	}
@@ -75,17 +99,8 @@ func (r release) download(ctx context.Context, to io.Writer) error {
 	if response.StatusCode != http.StatusOK {
 		return errors.Errorf("the server answered %s", response.Status)
 	}
-	digest := sha256.New()
-	if len(r.checksum) == hex.EncodedLen(sha512.Size) {
-		digest = sha512.New()
-	}
-	if _, err := io.Copy(io.MultiWriter(to, digest), response.Body); err != nil {
-		return err
-	}
-	if got := hex.EncodeToString(digest.Sum(nil)); got != r.checksum {
-		return errors.Errorf("its checksum is %s, want %s", got, r.checksum)
-	}
-	return nil
+	_, err = io.Copy(to, response.Body)
+	return err
 }
 
 // unpack copies the known programs from a gzipped tar into bin.
