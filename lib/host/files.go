@@ -112,16 +112,26 @@ func (h *Host) Glob(pattern string) []string {
 	return matches
 }
 
-// Remove durably deletes p and anything under it.
+// Remove durably deletes p, anything under it, and what a killed write of it left.
 func (h *Host) Remove(p string) (changed bool, err error) {
-	if !h.Exists(p) {
-		return false, nil
+	for _, victim := range []string{p, filepath.Join(filepath.Dir(p), tempName(p))} {
+		if !h.Exists(victim) {
+			continue
+		}
+		if err := os.RemoveAll(h.Path(victim)); err != nil {
+			return changed, errors.Annotatef(err, "cannot remove %s", p)
+		}
+		changed = true
 	}
-	if err := os.RemoveAll(h.Path(p)); err != nil {
-		return false, errors.Annotatef(err, "cannot remove %s", p)
+	if !changed {
+		return false, nil
 	}
 	return true, errors.Annotatef(syncDir(filepath.Dir(h.Path(p))), "cannot remove %s", p)
 }
+
+// tempName is fixed, so a write that was killed leaves nothing that the next
+// write or removal does not clear away.
+func tempName(path string) string { return "." + filepath.Base(path) + ".new" }
 
 // writer makes one atomic write. Everything below base is reached through an
 // os.Root when base has an owner, so that the owner's links cannot lead a
@@ -140,10 +150,7 @@ func (w writer) write(content io.Reader) error {
 	}
 	defer dir.Close()
 
-	// The name is fixed, so a write that was killed leaves nothing that the
-	// next one does not clear away.
-	name := filepath.Base(w.path)
-	temp := "." + name + ".new"
+	name, temp := filepath.Base(w.path), tempName(w.path)
 	if err := w.fill(dir, temp, content); err != nil {
 		_ = dir.Remove(temp)
 		return err

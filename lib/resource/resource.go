@@ -4,6 +4,8 @@ package resource
 import (
 	"archive/tar"
 	"compress/gzip"
+	"crypto/sha256"
+	"encoding/hex"
 	"io"
 	"os"
 	"path"
@@ -18,6 +20,21 @@ const ErrCorrupt = errors.ConstError("corrupt resource")
 // Corruptf returns an error that matches ErrCorrupt.
 func Corruptf(format string, args ...any) error {
 	return errors.WithType(errors.Errorf(format, args...), ErrCorrupt)
+}
+
+// Digest returns the SHA-256 of a file in hexadecimal, or "" for an empty file,
+// which is how Juju is told that there is no resource.
+func Digest(archive string) (string, error) {
+	file, err := os.Open(archive)
+	if err != nil {
+		return "", errors.Annotate(err, "cannot open the resource")
+	}
+	defer file.Close()
+	digest := sha256.New()
+	if size, err := io.Copy(digest, file); err != nil || size == 0 {
+		return "", errors.Annotate(err, "cannot read the resource")
+	}
+	return hex.EncodeToString(digest.Sum(nil)), nil
 }
 
 // Walk streams each regular file of a tarball to visit, under a clean relative
