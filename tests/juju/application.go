@@ -90,7 +90,7 @@ func (a *Application) AddUnitNumbered(n int) *Unit {
 	u.Machine = m.nextMachine
 	m.nextMachine++
 	u.Hostname = fmt.Sprintf("juju-%s-%d", m.UUID[len(m.UUID)-6:], u.Machine)
-	u.address = fmt.Sprintf("10.0.%d.%d", u.Machine/250, u.Machine%250+2)
+	u.address = fmt.Sprintf("198.18.%d.%d", u.Machine/250, u.Machine%250+2)
 	return u
 }
 

@@ -23,9 +23,9 @@ type Record struct {
 	// whether they were committed.
 	Writes []Write
 
-	// Files and Commands are the files changed and the other processes
-	// started, where the charm's Dispatch keeps count.
-	Files, Commands []string
+	// Files, Commands and Requests are the files changed, the other processes
+	// started and the API calls made, where the charm's Dispatch keeps count.
+	Files, Commands, Requests []string
 
 	// Results holds an action's results under their dotted keys.
 	Results map[string]string
