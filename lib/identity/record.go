@@ -2,6 +2,7 @@ package identity
 
 import (
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,20 +48,24 @@ type Credentials struct {
 	Revision string
 }
 
-// Credentials returns the active token of each of the unit's roles. It reports
-// false while one is missing, or the unit waits for another name.
-func (h *Holder) Credentials() (Credentials, bool) {
+// Served reports whether the unit has the name that it asks for, and an active
+// token for each of its roles.
+func (h *Holder) Served() bool {
 	roles := h.roles()
-	if len(roles) == 0 || h.wantsAnother() {
+	return len(roles) > 0 && !h.wantsAnother() &&
+		!slices.ContainsFunc(roles, func(role Role) bool { return h.find(role, Active) == nil })
+}
+
+// Credentials returns the unit's active tokens, and whether it is Served.
+func (h *Holder) Credentials() (Credentials, bool) {
+	if !h.Served() {
 		return Credentials{}, false
 	}
+	roles := h.roles()
 	tokens := make(map[Role]token.Value, len(roles))
 	ids := make([]string, len(roles))
 	for i, role := range roles {
 		t := h.find(role, Active)
-		if t == nil {
-			return Credentials{}, false
-		}
 		tokens[role], ids[i] = t.Value.Value, t.ID()
 	}
 	return Credentials{Tokens: tokens, Revision: strings.Join(ids, "-")}, true

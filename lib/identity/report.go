@@ -50,29 +50,30 @@ func lags(h *Holder, served uint64, latest Awaited, now time.Time) bool {
 }
 
 // Hear takes in the control-plane units' reports. It comes before any other
-// change to the draft, as it may move the draft to a later generation.
-func (d *Draft) Hear(reports Reports) {
+// change to the draft, as it may move the draft to a later generation. It
+// reports whether it did, which means that Juju's data was rolled back.
+func (d *Draft) Hear(reports Reports) (overtook bool) {
 	d.reports = maps.Clone(reports)
-	for _, unit := range slices.Sorted(maps.Keys(reports)) {
-		r := reports[unit]
+	for unit, r := range reports {
 		if r.Served > d.committed {
 			r.Ahead, r.Served = r.Served, 0
 			d.reports[unit] = r
 		}
-		if r.Ahead != 0 {
+		if r.Ahead != 0 && r.Ahead >= d.committed {
 			d.overtake(r.Ahead)
+			overtook = true
 		}
-		d.bury(r.Dead, "already revoked on "+unit)
-		d.sight(r.Seen)
 	}
+	for _, unit := range slices.Sorted(maps.Keys(reports)) {
+		d.bury(reports[unit].Dead, "already revoked on "+unit)
+		d.sight(reports[unit].Seen)
+	}
+	return overtook
 }
 
 // overtake makes the draft newer than a generation that Juju has lost. Its
 // secrets are of the same age as its databags, so they are written again.
 func (d *Draft) overtake(lost uint64) {
-	if lost < d.committed {
-		return
-	}
 	d.Generation, d.changed = max(d.Generation, lost+1), true
 	for _, h := range d.Holders {
 		h.Secret.Content = ""

@@ -1,0 +1,41 @@
+// Command muster is the charm's one binary. Run by Juju, it is a hook or an
+// action. Run with arguments, it is a command that needs no Juju.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"muster/hooks"
+	"muster/lib/cli"
+	"muster/lib/hooktool"
+	"muster/lib/host"
+	"muster/lib/reactive"
+)
+
+// version is set by the build.
+var version = "devel"
+
+func main() {
+	// Juju passes no arguments. Under juju exec, a command has its environment too.
+	if len(os.Args) > 1 || os.Getenv("JUJU_UNIT_NAME") == "" {
+		os.Exit(cli.Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr, version))
+	}
+	if err := runHook(); err != nil {
+		fmt.Fprintln(os.Stderr, "muster:", err)
+		os.Exit(1)
+	}
+}
+
+func runHook() error {
+	env, err := hooktool.ReadEnv(os.Getenv, os.Args[0])
+	if err != nil {
+		return err
+	}
+	machine, err := host.FromEnv(os.Getenv)
+	if err != nil {
+		return err
+	}
+	return hooks.Run(reactive.NewUnit(env, hooktool.Exec{}, machine))
+}

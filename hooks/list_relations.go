@@ -1,0 +1,5 @@
+package hooks
+
+import "muster/lib/reactive"
+
+var relationRequests, relationOffers []reactive.Handler

@@ -1,0 +1,101 @@
+package hooks
+
+import (
+	"time"
+
+	"github.com/juju/errors"
+
+	"muster/lib/identity"
+	"muster/lib/options"
+	"muster/lib/pools"
+	"muster/lib/reactive"
+)
+
+var rawOptions = reactive.NewFact(func(u *reactive.Unit) (options.Raw, error) {
+	var raw options.Raw
+	err := u.Juju.Config(&raw)
+	return raw, errors.Annotate(err, "cannot read the options")
+})
+
+// clusterOptions are the options of Kubernetes itself. While one is invalid,
+// no handler that needs them runs, so the services stay as they are.
+var clusterOptions = reactive.NewFact(func(u *reactive.Unit) (options.Cluster, error) {
+	raw, err := rawOptions.Of(u)
+	if err != nil {
+		return options.Cluster{}, err
+	}
+	return options.ParseCluster(raw)
+})
+
+// poolRules are the last valid rules, the same on every unit.
+var poolRules = reactive.NewFact(func(u *reactive.Unit) (pools.Rules, error) {
+	ledger, err := servedLedger.Of(u)
+	if err != nil {
+		return nil, err
+	}
+	return pools.Parse(ledger.Settings.Pools)
+})
+
+// checkOptions blocks every unit on an invalid option, though only the leader
+// may have a use for it.
+var checkOptions = reactive.Handler{
+	Name: "check-options",
+	Run: func(u *reactive.Unit) error {
+		raw, err := rawOptions.Of(u)
+		if err != nil {
+			return err
+		}
+		_, faults := tokenSettings(raw, defaultSettings)
+		for _, fault := range faults {
+			u.Report(fault)
+		}
+		return clusterOptions.Known(u)
+	},
+}
+
+// defaultSettings hold for a cluster whose options have never been valid.
+var defaultSettings = identity.Settings{
+	Policy:      identity.Policy{TTL: 30 * 24 * time.Hour},
+	Overlap:     10 * time.Minute,
+	SecretsFrom: identity.SchemaSecrets,
+}
+
+var secretsFrom = map[options.Delivery]identity.Schema{
+	options.DeliveryAuto:    identity.SchemaSecrets,
+	options.DeliverySecrets: identity.SchemaStated,
+	options.DeliveryDatabag: identity.SchemaUnstated,
+}
+
+// tokenSettings returns the settings that the options ask for. Where they are
+// invalid it keeps the last good ones, and says why.
+func tokenSettings(raw options.Raw, last identity.Settings) (settings identity.Settings, faults []error) {
+	settings = last
+	if tokens, err := options.ParseTokens(raw); err != nil {
+		faults = append(faults, err)
+	} else {
+		settings.Policy = identity.Policy{TTL: tokens.TTL, Hard: tokens.Hard}
+		settings.Overlap, settings.SecretsFrom = tokens.Overlap, secretsFrom[tokens.Delivery]
+	}
+	if _, err := pools.Parse(raw.Pools); err != nil {
+		faults = append(faults, err)
+	} else {
+		settings.Pools = raw.Pools
+	}
+	return settings, faults
+}
+
+// policies returns the lifetime of each application's tokens.
+func policies(settings identity.Settings) func(application string) identity.Policy {
+	// Only valid rules are stored. Should a later release refuse them, checkOptions says so.
+	rules, _ := pools.Parse(settings.Pools)
+	return func(application string) identity.Policy {
+		policy, pool := settings.Policy, rules.For(application)
+		if pool.TTL != nil {
+			policy.TTL = *pool.TTL
+		}
+		if pool.Hard != nil {
+			policy.Hard = *pool.Hard
+		}
+		return policy
+	}
+}

@@ -1,0 +1,152 @@
+package hooks
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"muster/lib/hooktool"
+	"muster/lib/identity"
+	"muster/lib/reactive"
+	"muster/lib/relation/kubecontrol"
+	"muster/lib/relation/tokens"
+)
+
+// relatedKinds are the holders that ask over a relation, each named for its endpoint.
+var relatedKinds = []identity.Kind{identity.Requirer, identity.Scraper}
+
+// readRequests reads as few databags as it can, since each read is a process:
+// the one that changed, and those that the ledger does not know. Only a leader
+// that is catching up reads them all.
+func readRequests(u *reactive.Unit, l *leading) error {
+	for _, kind := range relatedKinds {
+		ids, err := relationsOf(u, kind)
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			if err := (requestReader{u, l, kind, id}).read(); err != nil && !vanished(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// relationsOf leaves out the relation that this hook breaks, which older
+// versions of Juju still list.
+func relationsOf(u *reactive.Unit, kind identity.Kind) ([]hooktool.RelationID, error) {
+	ids, err := u.Juju.RelationIDs(string(kind))
+	return slices.DeleteFunc(ids, func(id hooktool.RelationID) bool { return id == u.Env.Relation && inRelationHook(u, "broken") }), err
+}
+
+func inRelationHook(u *reactive.Unit, event string) bool {
+	return strings.HasSuffix(u.Env.Hook, "-relation-"+event)
+}
+
+// requestReader brings one relation's requests into the draft.
+type requestReader struct {
+	u    *reactive.Unit
+	l    *leading
+	kind identity.Kind
+	id   hooktool.RelationID
+}
+
+func (r requestReader) read() error {
+	env := r.u.Env
+	if r.l.catchingUp || env.Hook == "update-status" {
+		members, err := r.u.Juju.Members(r.id)
+		if err != nil {
+			return err
+		}
+		if err := r.hearAll(members); err != nil || !r.l.catchingUp {
+			return err
+		}
+		return r.hearUnjoined()
+	}
+	if env.Relation != r.id || env.RemoteUnit == "" || inRelationHook(r.u, "departed") {
+		return nil
+	}
+	if news, err := r.hear(env.RemoteUnit); err != nil || !news {
+		return err
+	}
+	r.l.askedGoal = true
+	return r.hearUnjoined()
+}
+
+// hearUnjoined finds the units whose joined hook is still to come. Serving
+// them now spares the pool's kubelets a restart for each.
+func (r requestReader) hearUnjoined() error {
+	application, err := r.u.Juju.RemoteApplication(r.id)
+	if err != nil || identity.IsRemote(application) {
+		return err
+	}
+	return r.hearAll(goalOf(r.u).unitsOf(r.kind, application))
+}
+
+func (r requestReader) hearAll(units []string) error {
+	for _, unit := range units {
+		h := r.l.Holder(identity.Key{Kind: r.kind, Name: unit})
+		if h != nil && h.Relation == r.id.N && !r.l.catchingUp {
+			continue
+		}
+		if _, err := r.hear(unit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// hear records one unit's request, and reports whether it is news.
+func (r requestReader) hear(unit string) (bool, error) {
+	bag, err := unitBagIfAny(r.u, r.id, unit)
+	if err != nil {
+		return false, err
+	}
+	parse := requirerRequest
+	if r.kind == identity.Scraper {
+		parse = scraperRequest
+	}
+	request, asked := parse(bag)
+	return asked && r.l.Ask(identity.Key{Kind: r.kind, Name: unit}, r.id.N, request), nil
+}
+
+func requirerRequest(bag hooktool.Bag) (request identity.Request, asked bool) {
+	wire, asked, err := kubecontrol.ParseRequest(bag)
+	if err != nil {
+		return garbled(err), true
+	}
+	request = identity.Request{User: wire.User, Group: wire.Group, Address: bag["ingress-address"]}
+	switch {
+	case slices.Contains(wire.Schemas, 1):
+		request.Schema = identity.SchemaSecrets
+	case wire.Schemas != nil:
+		request.Schema = identity.SchemaStated
+	}
+	return request, asked
+}
+
+// scraperRequest makes one request of all that a unit has asked. A worker that
+// changes its name adds the new one, and waits for an answer to both.
+func scraperRequest(bag hooktool.Bag) (request identity.Request, asked bool) {
+	groups, err := tokens.ParseRequests(bag)
+	if err != nil {
+		return garbled(err), true
+	}
+	request.Group = identity.MetricsGroup
+	for i, user := range sortedKeys(groups) {
+		if i == 0 {
+			request.User = user
+		} else {
+			request.Aliases = append(request.Aliases, user)
+		}
+		if groups[user] != identity.MetricsGroup {
+			request.Group = groups[user]
+		}
+	}
+	return request, len(groups) > 0
+}
+
+func garbled(err error) identity.Request {
+	return identity.Request{Fault: fmt.Sprintf("%.200s", err.Error())}
+}

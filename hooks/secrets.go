@@ -1,0 +1,140 @@
+package hooks
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/juju/errors"
+
+	"muster/lib/hooktool"
+	"muster/lib/identity"
+	"muster/lib/reactive"
+	"muster/lib/relation/kubecontrol"
+)
+
+// deliverSecrets keeps one Juju secret for each unit that takes its tokens that
+// way. The ledger notes what each holds, so a settled secret costs no call.
+func deliverSecrets(u *reactive.Unit, l *leading) error {
+	earlier := map[string]bool{}
+	if l.last != nil {
+		earlier = secretLabels(l.last)
+	}
+	taken := secretLabels(l.Ledger)
+	for label := range earlier {
+		taken[label] = true
+	}
+	for _, h := range l.Holders {
+		if !l.WantsSecret(h) {
+			l.Deliver(h, identity.Secret{})
+			continue
+		}
+		if err := deliverSecret(u, l, h, taken); reactive.Fatal(err) {
+			return err
+		} else if err != nil {
+			u.Report(errors.Annotate(err, "cannot send tokens in a Juju secret"))
+		}
+	}
+	kept := secretLabels(l.Ledger)
+	for _, label := range sortedKeys(earlier) {
+		if !kept[label] {
+			if err := removeSecret(u, label); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func secretLabels(ledger *identity.Ledger) map[string]bool {
+	labels := map[string]bool{}
+	for _, h := range ledger.Holders {
+		if h.Secret.Label != "" {
+			labels[h.Secret.Label] = true
+		}
+	}
+	return labels
+}
+
+func deliverSecret(u *reactive.Unit, l *leading, h *identity.Holder, taken map[string]bool) error {
+	credentials, ready := h.Credentials()
+	if !ready || h.Secret.Content == credentials.Revision {
+		return nil
+	}
+	id := hooktool.RelationID{Endpoint: kubecontrol.Endpoint, N: h.Relation}
+	ids, err := relationsOf(u, identity.Requirer)
+	if err != nil || !slices.Contains(ids, id) {
+		return err
+	}
+	// A grant to a unit that is leaving fails the commit, and the retried hook
+	// would keep its departed hook from ever running.
+	needsGrant := h.Secret.Content == ""
+	if needsGrant && goalOf(u).leaving(h.Key) {
+		return nil
+	}
+
+	secret := identity.Secret{Label: h.Secret.Label, Content: credentials.Revision}
+	if secret.Label == "" {
+		// The stock charm's label, unless a unit on another relation has the same user.
+		if secret.Label = kubecontrol.SecretLabel(h.Granted); taken[secret.Label] {
+			secret.Label = fmt.Sprintf("%s-%d-%s", secret.Label, h.Relation, h.Name)
+		}
+		taken[secret.Label] = true
+	}
+	if secret.URI, err = putSecret(u, secret.Label, kubecontrol.SecretContent(credsEntry(h, credentials))); err != nil {
+		return err
+	}
+	if secretID(secret.URI) == secretID(h.Secret.URI) {
+		secret.URI = h.Secret.URI
+	} else {
+		needsGrant = true
+	}
+	if needsGrant {
+		if err := u.Juju.GrantSecret(secret.URI, id, h.Name); err != nil {
+			return err
+		}
+	}
+	l.Deliver(h, secret)
+	return nil
+}
+
+// putSecret sets the content of the secret with a label, which it makes if need
+// be. Juju commits secrets before databags, so one can exist that no ledger names.
+func putSecret(u *reactive.Unit, label string, content hooktool.Bag) (uri string, err error) {
+	info, err := u.Juju.SecretInfo(label)
+	if errors.Is(err, errors.NotFound) {
+		return u.Juju.AddSecret(label, content)
+	} else if err != nil {
+		return "", err
+	}
+	// A unit in another model needs the long form.
+	return "secret://" + u.Env.ModelUUID + "/" + secretID(info.ID), u.Juju.SetSecret(info.ID, content)
+}
+
+// removeSecret looks first, as older versions of Juju fail to remove one twice.
+func removeSecret(u *reactive.Unit, label string) error {
+	info, err := u.Juju.SecretInfo(label)
+	if errors.Is(err, errors.NotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return u.Juju.RemoveSecret(info.ID)
+}
+
+func secretID(uri string) string { return uri[strings.LastIndexAny(uri, ":/")+1:] }
+
+// removeOldSecretRevision answers Juju's word that nobody reads a revision any more.
+var removeOldSecretRevision = reactive.Handler{
+	Name: "remove-old-secret-revision",
+	When: []reactive.Condition{isLeader},
+	Run: func(u *reactive.Unit) error {
+		if u.Env.Hook != "secret-remove" {
+			return nil
+		}
+		if err := u.Juju.RemoveSecretRevision(u.Env.SecretID, u.Env.SecretRevision); !errors.Is(err, errors.NotFound) {
+			return err
+		}
+		return nil
+	},
+}

@@ -1,0 +1,84 @@
+package hooks
+
+import (
+	"encoding/json"
+	"time"
+
+	"muster/lib/host"
+	"muster/lib/identity"
+	"muster/lib/reactive"
+	"muster/lib/webhook"
+)
+
+// lastUseKey is where a unit's peer databag lists token ids by the day of their last use.
+const lastUseKey = "muster-last-use"
+
+// localUsage is what this unit's webhook has noted. A file that cannot be read
+// counts as no use, which can only make an old token last longer.
+var localUsage = reactive.NewFact(func(u *reactive.Unit) (map[string]webhook.Use, error) {
+	return webhook.ReadUsage(u.Host.Path(host.UsageFile))
+})
+
+// sightings returns the first uses on this unit that a rotation is waiting for.
+func sightings(u *reactive.Unit, ledger *identity.Ledger) map[string]time.Time {
+	return ledger.Sightings(func(id string) (time.Time, bool) {
+		usage, _ := localUsage.Of(u)
+		use, used := usage[id]
+		return use.First, used
+	})
+}
+
+// lastUseToShare returns the value for lastUseKey, and whether to write it now.
+// A write wakes the peers, whose hooks use tokens in turn; sharing only the
+// day, and only at update-status, is what ends that echo.
+func lastUseToShare(u *reactive.Unit) (string, bool) {
+	if u.Env.Hook != "update-status" {
+		return "", false
+	}
+	s, err := serving.Of(u)
+	if err != nil {
+		return "", false
+	}
+	usage, err := localUsage.Of(u)
+	if err != nil || len(usage) == 0 {
+		return "", false
+	}
+	byDay := map[string][]string{}
+	for r := range s.ledger.Records() {
+		if use, used := usage[r.ID()]; used {
+			day := use.Last.UTC().Format(time.DateOnly)
+			byDay[day] = append(byDay[day], r.ID())
+		}
+	}
+	text, err := json.Marshal(byDay)
+	return string(text), err == nil
+}
+
+// lastUses merges the peers' days with this unit's exact times, by token id.
+func lastUses(u *reactive.Unit) (map[string]time.Time, error) {
+	bags, err := controlPlaneBags.Of(u)
+	if err != nil {
+		return nil, err
+	}
+	last := map[string]time.Time{}
+	note := func(id string, at time.Time) {
+		if at.After(last[id]) {
+			last[id] = at
+		}
+	}
+	for _, bag := range bags {
+		var byDay map[string][]string
+		_ = json.Unmarshal([]byte(bag[lastUseKey]), &byDay) // A unit that has seen no use has no such key.
+		for text, ids := range byDay {
+			day, _ := time.Parse(time.DateOnly, text)
+			for _, id := range ids {
+				note(id, day)
+			}
+		}
+	}
+	usage, _ := localUsage.Of(u)
+	for id, use := range usage {
+		note(id, use.Last)
+	}
+	return last, nil
+}
