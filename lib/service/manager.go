@@ -1,8 +1,8 @@
 package service
 
 import (
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/juju/errors"
 
@@ -99,36 +99,32 @@ func (m *Manager) Restart(r Release, name Name) error {
 	return m.systemctl([]string{"restart", r.Unit(name)})
 }
 
-// Vet returns the binary's own complaint, if it has one, about the operator's
-// flags. The binary parses them and exits without starting. One that cannot be
-// run, such as a snap not yet installed, has no complaint.
+// These find a flag's name in a binary's complaint, which the kubelet logs
+// inside quotes.
+var (
+	unknownFlag = regexp.MustCompile(`unknown flag: --([-\w.]+)`)
+	invalidFlag = regexp.MustCompile(`for \\?"(?:-\w, )?--([-\w.]+)\\?" flag`)
+)
+
+// Vet has the binary parse the operator's flags and exit without starting. The
+// error names a flag but never its value, which may be a password. A binary
+// that cannot be run, such as a snap not yet installed, refuses nothing.
 func (m *Manager) Vet(r Release, spec Spec) error {
 	if len(spec.Extra) == 0 {
 		return nil
 	}
 	_, err := m.host.Run(m.host.Path(r.source().binary(spec.Name)), append(spec.Extra.Args(), "--version")...)
-	var failed *host.CommandError
-	if !errors.As(err, &failed) {
+	failed, ran := errors.AsType[*host.CommandError](err)
+	if !ran {
 		return nil
 	}
-	for line := range strings.Lines(failed.Stderr) {
-		for _, mark := range []string{"unknown flag", "invalid argument", "bad flag syntax"} {
-			if at := strings.Index(line, mark); at >= 0 {
-				return errors.Errorf("%s refuses it: %s", spec.Name, complaint(line, at))
-			}
-		}
+	if match := unknownFlag.FindStringSubmatch(failed.Stderr); match != nil {
+		return errors.Errorf("%s has no flag %s: correct or remove it", spec.Name, match[1])
+	}
+	if match := invalidFlag.FindStringSubmatch(failed.Stderr); match != nil {
+		return errors.Errorf("%s refuses the value of %s: see %[1]s --help", spec.Name, match[1])
 	}
 	return nil
-}
-
-// complaint returns a line from the given place on. The kubelet logs the
-// message in quotes, where the others print it bare.
-func complaint(line string, at int) string {
-	text := strings.TrimSpace(line[at:])
-	if strings.Contains(line[:at], `err="`) {
-		return strings.ReplaceAll(strings.TrimSuffix(text, `"`), `\"`, `"`)
-	}
-	return text
 }
 
 // Uninstall stops every service for good and removes Muster's units and
