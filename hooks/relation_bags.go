@@ -1,0 +1,99 @@
+package hooks
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/juju/errors"
+
+	"muster/lib/hooktool"
+	"muster/lib/reactive"
+)
+
+// liveRelations returns the relations on an endpoint, less the one that this
+// hook breaks: Juju before 3.4 still lists that one.
+func liveRelations(u *reactive.Unit, endpoint string) ([]hooktool.RelationID, error) {
+	ids, err := u.Juju.RelationIDs(endpoint)
+	if strings.HasSuffix(u.Env.Hook, "-relation-broken") {
+		ids = slices.DeleteFunc(ids, func(id hooktool.RelationID) bool { return id == u.Env.Relation })
+	}
+	return ids, err
+}
+
+// hasRelation is met while endpoint is related, even to no unit.
+func hasRelation(endpoint string) reactive.Condition {
+	return func(u *reactive.Unit) error {
+		ids, err := liveRelations(u, endpoint)
+		if err == nil && len(ids) == 0 {
+			return reactive.Skip
+		}
+		return err
+	}
+}
+
+// missingRelation blocks the unit, and gives the command that relates endpoint to a usual peer.
+func missingRelation(u *reactive.Unit, endpoint, peer string) error {
+	return reactive.Blocked("Missing %s relation: juju integrate %s:%s %s", endpoint, u.Env.Application(), endpoint, peer)
+}
+
+// unlessGone drops the error of a read from a remote side that Juju has
+// already removed, which is as good as an empty databag.
+func unlessGone(err error) error {
+	if vanished(err) {
+		return nil
+	}
+	return err
+}
+
+// firstAnswer returns what parse makes of the first usable databag on the
+// relations, in a fixed order, and reads no further. Failing that, the error
+// names a unit whose data is bad, or else is errors.NotYetAvailable.
+func firstAnswer[T any](u *reactive.Unit, ids []hooktool.RelationID, parse func(hooktool.Bag) (T, error)) (T, error) {
+	var (
+		none  T
+		fault error
+	)
+	for _, id := range ids {
+		units, err := u.Juju.Members(id)
+		if unlessGone(err) != nil {
+			return none, err
+		}
+		for _, unit := range units {
+			bag, err := unitBagIfAny(u, id, unit)
+			if err != nil {
+				return none, err
+			}
+			answer, err := parse(bag)
+			if err == nil {
+				return answer, nil
+			}
+			if !errors.Is(err, errors.NotYetAvailable) {
+				fault = cmp.Or(fault, reactive.Blocked("Bad data from %s on %s: %v", unit, id.Endpoint, err))
+			}
+		}
+	}
+	return none, cmp.Or(fault, error(errors.NotYetAvailable))
+}
+
+// waitingFor turns errors.NotYetAvailable into a waiting status.
+func waitingFor(err error, what string) error {
+	if errors.Is(err, errors.NotYetAvailable) {
+		return reactive.Waiting("Waiting for %s", what)
+	}
+	return err
+}
+
+// offer merges bag into this unit's databag on every relation of endpoint.
+func offer(u *reactive.Unit, endpoint string, bag hooktool.Bag) error {
+	ids, err := liveRelations(u, endpoint)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if _, err := u.Juju.UpdateUnitBag(id, bag); err != nil {
+			return err
+		}
+	}
+	return nil
+}
