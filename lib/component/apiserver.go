@@ -10,8 +10,8 @@ import (
 	"muster/lib/host"
 	"muster/lib/keys"
 	"muster/lib/kubeconfig"
-	"muster/lib/relation/certificates"
 	"muster/lib/relation/etcd"
+	"muster/lib/relation/tlscerts"
 	"muster/lib/service"
 )
 
@@ -33,7 +33,7 @@ const (
 
 // APIServer is what only the API server needs.
 type APIServer struct {
-	Certificates      certificates.Set
+	Certificates      tlscerts.Set
 	Etcd              etcd.Cluster
 	ServiceAccountKey []byte
 	WebhookCert       []byte

@@ -1,0 +1,78 @@
+package hooks
+
+import (
+	"cmp"
+
+	"github.com/juju/errors"
+
+	"muster/lib/component"
+	"muster/lib/host"
+	"muster/lib/identity"
+	"muster/lib/kubeconfig"
+	"muster/lib/reactive"
+	"muster/lib/service"
+)
+
+// The login user's kubeconfigs: one for this machine, and one to copy away.
+const (
+	ubuntuKubeconfig   = host.UbuntuHome + "/.kube/config"
+	portableKubeconfig = host.UbuntuHome + "/config"
+)
+
+var writeServiceTokens = reactive.Handler{
+	Name: "write-service-tokens",
+	When: []reactive.Condition{ownTokens.Known},
+	Run: func(u *reactive.Unit) error {
+		tokens, _ := ownTokens.Of(u)
+		file := func(name service.Name, role identity.Role) service.File {
+			return service.Private(component.TokenFile(name), []byte(tokens[role].Reveal()))
+		}
+		return service.WriteFiles(u.Host,
+			file(service.ControllerManager, identity.ControllerManager),
+			file(service.Scheduler, identity.Scheduler),
+			file(service.Kubelet, identity.Kubelet),
+			file(service.Proxy, identity.Proxy))
+	},
+}
+
+// writeAdminKubeconfigs needs only what is on disk, so a new admin token
+// arrives whatever else is broken.
+var writeAdminKubeconfigs = reactive.Handler{
+	Name: "write-admin-kubeconfigs",
+	When: []reactive.Condition{ownTokens.Known, hasFile(host.CACert)},
+	Run: func(u *reactive.Unit) error {
+		tokens, _ := ownTokens.Of(u)
+		ca, err := u.Host.ReadFile(host.CACert)
+		if err != nil {
+			return errors.Annotate(err, "cannot write the admin kubeconfigs")
+		}
+		local := kubeconfig.Config{Server: u.Host.LocalAPIServer(), CA: ca, User: "admin", Token: tokens[identity.Admin]}
+		portable := local
+		if portable.Server, err = externalEndpoint.Of(u); reactive.Fatal(err) {
+			return err
+		} else if err != nil {
+			portable.Server = cmp.Or(serverOf(u.Host, portableKubeconfig), local.Server)
+		}
+		// The login user can make their own copies unwritable, but not root's.
+		return cmp.Or(
+			service.WriteFiles(u.Host, service.Private(ubuntuKubeconfig, local.YAML())),
+			service.WriteFiles(u.Host, service.Private(portableKubeconfig, portable.YAML())),
+			service.WriteFiles(u.Host, service.Private(host.AdminKubeconfig, local.YAML())))
+	},
+}
+
+// serverOf returns the address in a kubeconfig, or "" if there is none to read.
+func serverOf(h *host.Host, path string) string {
+	text, _ := h.ReadFile(path)
+	config, _ := kubeconfig.Parse(text)
+	return config.Server
+}
+
+func hasFile(path string) reactive.Condition {
+	return func(u *reactive.Unit) error {
+		if !u.Host.Exists(path) {
+			return reactive.Skip
+		}
+		return nil
+	}
+}

@@ -1,0 +1,47 @@
+package hooks
+
+import (
+	"cmp"
+	"slices"
+
+	"muster/lib/component"
+	"muster/lib/host"
+	"muster/lib/reactive"
+)
+
+var stopServices = reactive.Handler{
+	Name: "stop-services",
+	When: []reactive.Condition{services.Known},
+	Run: func(u *reactive.Unit) error {
+		manager, _ := services.Of(u)
+		return manager.Uninstall()
+	},
+}
+
+// deleteSecrets runs whether or not the services stopped, and carries on past a
+// file that it cannot delete. It leaves the API server's audit log.
+var deleteSecrets = reactive.Handler{
+	Name: "delete-secrets",
+	Run: func(u *reactive.Unit) error {
+		h := u.Host
+		paths := slices.Concat(
+			component.Credentials(),
+			[]string{host.StateDir, host.TokenFile, host.AdminKubeconfig, ubuntuKubeconfig, portableKubeconfig},
+			h.Glob(host.TokenFile+".*"),
+			// What the stock charm may have left.
+			[]string{host.CDKDir + "/auth-webhook", "/root/snap/cdk-addons/common/kubeconfig"},
+			h.Glob(host.CDKDir+"/basic_auth.csv*"),
+		)
+		for _, file := range h.Glob(userKubeconfigFile("*")) {
+			if _, ours := readUserKubeconfig(u, file); ours {
+				paths = append(paths, file)
+			}
+		}
+		var first error
+		for _, path := range paths {
+			_, err := h.Remove(path)
+			first = cmp.Or(first, err)
+		}
+		return first
+	},
+}

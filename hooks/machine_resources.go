@@ -1,0 +1,114 @@
+package hooks
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/juju/errors"
+
+	"muster/lib/host"
+	"muster/lib/reactive"
+	"muster/lib/resource"
+	"muster/lib/service"
+)
+
+const (
+	kubernetesResource = "kubernetes"
+	cniResource        = "cni-plugins"
+)
+
+// unpacked is what came of a resource. It is kept on disk, so that only a hook
+// which can follow `juju attach-resource` has to fetch and read the file.
+type unpacked struct {
+	// Digest is empty if the resource is missing or empty.
+	Digest  string          `json:"digest,omitempty"`
+	Fault   string          `json:"fault,omitempty"`
+	Release service.Release `json:"release,omitzero"`
+}
+
+// attachedKubernetes gives the binaries of the kubernetes resource, which are
+// none if it is missing or empty.
+var attachedKubernetes = reactive.NewFact(func(u *reactive.Unit) (service.Release, error) {
+	intact := func(last unpacked) bool { return last.Release.Unpacked(u.Host) }
+	got, err := unpackResource(u, kubernetesResource, intact, func(archive string) (service.Release, error) {
+		return service.Unpack(u.Host, archive)
+	})
+	return got.Release, err
+})
+
+var unpackKubernetes = reactive.Handler{
+	Name: "unpack-kubernetes",
+	When: []reactive.Condition{notDying},
+	Run:  attachedKubernetes.Known,
+}
+
+var unpackCNIPlugins = reactive.Handler{
+	Name: "unpack-cni-plugins",
+	When: []reactive.Condition{notDying},
+	Run: func(u *reactive.Unit) error {
+		intact := func(last unpacked) bool { return last.Digest == "" || service.HasCNIPlugins(u.Host) }
+		_, err := unpackResource(u, cniResource, intact, func(archive string) (service.Release, error) {
+			return service.Release{}, service.UnpackCNIPlugins(u.Host, archive)
+		})
+		if err != nil || service.HasCNIPlugins(u.Host) {
+			return err
+		}
+		if cluster, err := clusterOptions.Of(u); err != nil || cluster.IgnoreMissingCNI {
+			return err
+		}
+		return reactive.Blocked("missing %s resource: %s", cniResource, attachCommand(u, cniResource))
+	},
+}
+
+func attachCommand(u *reactive.Unit, name string) string {
+	return fmt.Sprintf("juju attach-resource %s %s=./%[2]s.tar.gz", u.Env.Application(), name)
+}
+
+// unpackResource returns what came of a resource, and unpacks it if it is new
+// or what came of it is no longer intact. A corrupt one blocks until the next
+// is attached; any other failure is tried again in the next hook.
+func unpackResource(u *reactive.Unit, name string, intact func(unpacked) bool, unpack func(archive string) (service.Release, error)) (unpacked, error) {
+	record := host.StateDir + "/resources/" + name + ".json"
+	var got unpacked
+	text, err := u.Host.ReadFile(record)
+	known := err == nil && json.Unmarshal(text, &got) == nil && (got.Fault != "" || intact(got))
+
+	if !known || charmMayHaveChanged(u) {
+		archive, digest, err := fetchResource(u, name)
+		if err == nil && (!known || digest != got.Digest || got.Fault != "") {
+			got = unpacked{Digest: digest}
+			if digest != "" {
+				got.Release, err = unpack(archive)
+			}
+		}
+		if errors.Is(err, resource.ErrCorrupt) {
+			got.Fault, err = err.Error(), nil
+		}
+		if err != nil {
+			_, _ = u.Host.Remove(record) // The failure itself is the one to report.
+			return unpacked{}, err
+		}
+		text, _ = json.Marshal(got) // Strings always encode.
+		if err := service.WriteFiles(u.Host, service.Private(record, text)); err != nil {
+			return unpacked{}, err
+		}
+	}
+	if got.Fault != "" {
+		return unpacked{}, reactive.Blocked("cannot use the %s resource: %s: %s", name, got.Fault, attachCommand(u, name))
+	}
+	return got, nil
+}
+
+// fetchResource returns a resource's file and its digest, which is empty if it
+// is missing or empty. A failed download does not fail the hook, since tokens
+// must keep flowing.
+func fetchResource(u *reactive.Unit, name string) (archive, digest string, err error) {
+	archive, err = u.Juju.Resource(name)
+	if errors.Is(err, errors.NotFound) {
+		return "", "", nil
+	} else if err != nil {
+		return "", "", reactive.Waiting("waiting for the %s resource: %v", name, err)
+	}
+	digest, err = resource.Digest(archive)
+	return archive, digest, err
+}
