@@ -1,8 +1,6 @@
 package admission
 
 import (
-	"encoding/json"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -13,12 +11,6 @@ import (
 	"muster/lib/kube"
 	"muster/lib/nodes"
 	"muster/lib/pools"
-)
-
-// The groups of a pool's tokens, before the application's name.
-const (
-	kubeletGroup = "muster:nodes:"
-	clientGroup  = "muster:clients:"
 )
 
 // caller is a unit's kubelet or client, and the rules that bind it.
@@ -51,41 +43,15 @@ func decide(r request, rules pools.Rules, nodeOf func(string) (string, bool)) re
 }
 
 func identify(r request, rules pools.Rules) (caller, bool) {
-	for _, prefix := range []string{clientGroup, kubeletGroup} {
+	for _, prefix := range []string{pools.ClientGroupPrefix, pools.NodeGroupPrefix} {
 		for _, group := range r.UserInfo.Groups {
 			if application, ok := strings.CutPrefix(group, prefix); ok {
-				own := nodes.For(rules, r.UserInfo.UID, application)
-				return caller{kubelet: prefix == kubeletGroup, own: own, rules: rules}, true
+				own := nodes.Plan{Rules: rules}.For(r.UserInfo.UID, application)
+				return caller{kubelet: prefix == pools.NodeGroupPrefix, own: own, rules: rules}, true
 			}
 		}
 	}
 	return caller{}, false
-}
-
-// register adds the pool's labels and taints to what the kubelet brings. It
-// drops a label of another pool rather than refuse it, which would keep the
-// machine out of the cluster.
-func (c caller) register(node kube.Node) response {
-	answer := response{Allowed: true, PatchType: "JSONPatch"}
-	delete(node.Annotations, nodes.RecordAnnotation)
-	for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
-		if value := node.Labels[key]; c.isAnotherPools(key, value) {
-			delete(node.Labels, key)
-			answer.Warnings = append(answer.Warnings, fmt.Sprintf("label %s=%s is dropped: it belongs to another pool", key, value))
-		}
-	}
-	node = c.own.Apply(node)
-	type operation struct {
-		Op    string `json:"op"`
-		Path  string `json:"path"`
-		Value any    `json:"value"`
-	}
-	patch := []operation{{"add", "/metadata/labels", node.Labels}, {"add", "/metadata/annotations", node.Annotations}}
-	if len(node.Spec.Taints) > 0 {
-		patch = append(patch, operation{"add", "/spec/taints", node.Spec.Taints})
-	}
-	answer.Patch, _ = json.Marshal(patch) // Maps and structs of strings always marshal.
-	return answer
 }
 
 // checkTarget holds a client to the Node of its own unit.

@@ -2,9 +2,7 @@ package kube
 
 import (
 	"context"
-	"encoding/base32"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/juju/errors"
@@ -18,13 +16,6 @@ type Lease struct {
 	Holder   string
 	Hostname string
 	Renewed  time.Time
-}
-
-// LeaseName returns the name of the lease that an API server takes on a machine
-// with this host name. Two machines with one host name share a lease.
-func LeaseName(hostname string) string {
-	sum := hashParts(hostname, "kube-apiserver")
-	return "apiserver-" + strings.ToLower(base32.StdEncoding.WithPadding(base32.NoPadding).EncodeToString(sum[:16]))
 }
 
 // Leases returns the API servers' identity leases, sorted by name. The lease of

@@ -9,7 +9,6 @@ import (
 
 	"muster/lib/kube"
 	"muster/lib/label"
-	"muster/lib/pools"
 )
 
 const (
@@ -24,13 +23,6 @@ type Assignment struct {
 	Unit   string       `json:"-"`
 	Labels label.Set    `json:"labels,omitempty"`
 	Taints label.Taints `json:"taints,omitempty"`
-}
-
-// For returns what the rules give the Node of a unit of application.
-func For(rules pools.Rules, unit, application string) Assignment {
-	pool := rules.For(application)
-	pool.Labels[pools.ApplicationLabel] = application
-	return Assignment{Unit: unit, Labels: pool.Labels, Taints: pool.Taints}
 }
 
 // Over returns a laid over base: it has the labels and taints of both, and a

@@ -23,8 +23,39 @@ type Plan struct {
 	Rules   pools.Rules
 	Holders []Holder
 	// ControlPlane is the application whose Nodes also get ControlPlaneLabels.
-	ControlPlane       string
+	ControlPlane string
+	// ControlPlaneLabels is nil when they are not known. Those Nodes then have
+	// no assignment, and so keep what they have.
 	ControlPlaneLabels label.Set
+}
+
+// OnlyControlPlane narrows the plan to the machines of the control plane, with
+// any worker that shares one.
+func (p Plan) OnlyControlPlane() Plan {
+	names := p.controlPlaneNames()
+	p.Holders = slices.DeleteFunc(slices.Clone(p.Holders), func(h Holder) bool { return !slices.Contains(names, h.Name) })
+	return p
+}
+
+func (p Plan) controlPlaneNames() []string {
+	var names []string
+	for _, h := range p.Holders {
+		if h.Application == p.ControlPlane {
+			names = append(names, h.Name)
+		}
+	}
+	return names
+}
+
+// For returns what the Node of one unit of application is to carry.
+func (p Plan) For(unit, application string) Assignment {
+	pool := p.Rules.For(application)
+	pool.Labels[pools.ApplicationLabel] = application
+	a := Assignment{Unit: unit, Labels: pool.Labels, Taints: pool.Taints}
+	if application == p.ControlPlane {
+		return a.Over(Assignment{Labels: p.ControlPlaneLabels})
+	}
+	return a
 }
 
 // Assignments returns what each held Node is to carry, by its name. When units
@@ -41,11 +72,12 @@ func (p Plan) Assignments() map[string]Assignment {
 	slices.SortStableFunc(holders, func(a, b Holder) int { return cmp.Compare(rank(a), rank(b)) })
 	assignments := make(map[string]Assignment, len(holders))
 	for _, h := range holders {
-		a := For(p.Rules, h.Unit, h.Application)
-		if h.Application == p.ControlPlane {
-			a = a.Over(Assignment{Labels: p.ControlPlaneLabels})
+		assignments[h.Name] = p.For(h.Unit, h.Application).Over(assignments[h.Name])
+	}
+	if p.ControlPlaneLabels == nil {
+		for _, name := range p.controlPlaneNames() {
+			delete(assignments, name)
 		}
-		assignments[h.Name] = a.Over(assignments[h.Name])
 	}
 	return assignments
 }

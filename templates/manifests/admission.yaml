@@ -15,11 +15,13 @@ webhooks:
     sideEffects: None
     failurePolicy: Fail
     timeoutSeconds: 5
+    reinvocationPolicy: IfNeeded
     rules:
       # An update of the status can change labels and annotations too.
       - {apiGroups: [""], apiVersions: [v1], resources: [nodes, nodes/status], operations: [CREATE, UPDATE]}
     matchConditions:
-      - name: is-kubelet
+      - &kubelet
+        name: is-kubelet
         expression: request.userInfo.groups.exists(g, g.startsWith('muster:nodes:'))
       - name: registers-or-relabels
         expression: >-
@@ -27,6 +29,17 @@ webhooks:
           object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}) ||
           ['muster.juju.is/unit', 'muster.juju.is/assigned'].exists(key,
           object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
+  # This one changes a new Node after the one above has seen it, which has that one called
+  # again, after NodeRestriction's last look. Only then can it add the trusted labels.
+  - name: registration.muster.juju.is
+    clientConfig: *daemon
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 5
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [CREATE]}
+    matchConditions: [*kubelet]
   - name: clients.muster.juju.is
     clientConfig: *daemon
     admissionReviewVersions: [v1]

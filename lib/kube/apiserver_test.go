@@ -1,0 +1,221 @@
+package kube_test
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/juju/errors"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"muster/lib/kube"
+	"muster/lib/label"
+	"muster/lib/token"
+	"muster/templates"
+	"muster/tests/apiserver"
+)
+
+const bindings = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"
+
+// cluster is a real API server, and a client whose requests are recorded.
+type cluster struct {
+	*kube.Client
+	server   *apiserver.Server
+	network  http.RoundTripper
+	requests []string
+}
+
+func (c *cluster) RoundTrip(r *http.Request) (*http.Response, error) {
+	c.requests = append(c.requests, r.Method)
+	return c.network.RoundTrip(r)
+}
+
+// writes returns the methods of the writes since it was last called.
+func (c *cluster) writes() []string {
+	writes := slices.DeleteFunc(c.requests, func(method string) bool { return method == http.MethodGet })
+	c.requests = nil
+	return writes
+}
+
+// do makes a request behind the client's back.
+func (c *cluster) do(t *testing.T, method, path, body string) string {
+	t.Helper()
+	code, answer, err := c.server.Do(t.Context(), c.server.AdminToken, method, path, body)
+	require.NoError(t, err)
+	require.Less(t, code, 300, "%s", answer)
+	return string(answer)
+}
+
+func TestOnARealAPIServer(t *testing.T) {
+	server, err := apiserver.Start(t.Context(), apiserver.Config{Dir: t.TempDir()})
+	require.NoError(t, err)
+	t.Cleanup(server.Stop)
+	c := &cluster{server: server, network: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: server.CA.Pool()}}}
+	c.Client, err = kube.New(server.URL, nil, token.Value(server.AdminToken), c)
+	require.NoError(t, err)
+
+	for name, test := range map[string]func(*testing.T, *cluster){
+		"ready only with a good token":          testReady,
+		"own manifests settle and are repaired": testEnsure,
+		"grants follow the applications":        testGrants,
+		"a Node edit survives a race":           testEditNode,
+		"long lists come whole":                 testSecrets,
+		"the lease names its host":              testLeases,
+		"an operator's manifest is applied":     testApply,
+	} {
+		c.writes()
+		t.Run(name, func(t *testing.T) { test(t, c) })
+	}
+}
+
+func testReady(t *testing.T, c *cluster) {
+	assert.NoError(t, c.Ready(t.Context()))
+	stranger, err := kube.New(c.server.URL, c.server.CA.Cert, "not-a-known-token", nil)
+	require.NoError(t, err)
+	err = stranger.Ready(t.Context())
+	assert.ErrorIs(t, err, errors.Unauthorized)
+	assert.NotContains(t, err.Error(), "not-a-known-token")
+}
+
+func testEnsure(t *testing.T, c *cluster) {
+	ensure := func(domain, registry string) []string {
+		rbac, err := templates.RBAC()
+		require.NoError(t, err)
+		dns, err := templates.CoreDNS(domain, registry)
+		require.NoError(t, err)
+		admission, err := templates.NodeAdmission("https://127.0.0.1:1/admit", c.server.CA.Cert)
+		require.NoError(t, err)
+		for _, object := range slices.Concat(rbac, dns, admission) {
+			require.NoError(t, c.Ensure(t.Context(), object, nil))
+		}
+		return c.writes()
+	}
+	const deployment = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
+	assert.Equal(t, slices.Repeat([]string{"POST"}, 11), ensure("cluster.local", "a.example"))
+	address, err := c.ServiceAddress(t.Context(), kube.SystemNamespace, "kube-dns")
+	require.NoError(t, err)
+	assert.Regexp(t, `^10\.152\.183\.\d+$`, address)
+
+	c.do(t, "PATCH", deployment, `{"spec":{"replicas":3}}`)
+	assert.Empty(t, ensure("cluster.local", "a.example"))
+	assert.Equal(t, []string{"PATCH", "PATCH"}, ensure("corp.example", "b.example:443/cdk"))
+	assert.Contains(t, c.do(t, "GET", deployment, ""), `"image":"b.example:443/cdk/coredns/coredns:`)
+	assert.Contains(t, c.do(t, "GET", deployment, ""), `"replicas":3`)
+
+	c.do(t, "DELETE", bindings+"/system:cos", "")
+	c.do(t, "POST", bindings, `{"metadata":{"name":"system:cos"},"roleRef":{"kind":"ClusterRole","name":"view"}}`)
+	assert.Equal(t, []string{"DELETE", "POST"}, ensure("corp.example", "b.example:443/cdk"))
+	assert.Empty(t, ensure("corp.example", "b.example:443/cdk"))
+}
+
+func testGrants(t *testing.T, c *cluster) {
+	set := func(grants ...kube.Grant) []string {
+		require.NoError(t, c.SetGrants(t.Context(), grants))
+		return c.writes()
+	}
+	vm, metal := kube.Grant{Application: "vm", Group: "vms", Role: "cluster-admin"}, kube.Grant{Application: "metal", Group: "metals", Role: "view"}
+	vmBinding := bindings + "/" + kube.ObjectName("clients", "vm")
+	assert.Equal(t, []string{"POST", "POST"}, set(vm, metal))
+	assert.Empty(t, set(metal, vm))
+
+	vm.Role = "edit"
+	assert.Equal(t, []string{"DELETE", "POST"}, set(vm, metal))
+	assert.Contains(t, c.do(t, "GET", vmBinding, ""), `"name":"edit"`)
+
+	c.do(t, "PATCH", vmBinding, `{"metadata":{"labels":null},"subjects":[{"kind":"User","name":"ann"}]}`)
+	set(vm, metal)
+	assert.NotContains(t, c.do(t, "GET", vmBinding, ""), `"ann"`)
+
+	assert.Equal(t, []string{"DELETE"}, set(metal))
+	assert.NotContains(t, c.do(t, "GET", bindings, ""), `"vms"`)
+}
+
+func testEditNode(t *testing.T, c *cluster) {
+	c.do(t, "POST", "/api/v1/nodes", `{"metadata":{"name":"n1","labels":{"old":""}}}`)
+	stale, err := c.Node(t.Context(), "n1")
+	require.NoError(t, err)
+	c.do(t, "PATCH", "/api/v1/nodes/n1", `{"spec":{"taints":[{"key":"theirs","effect":"NoExecute","timeAdded":"2026-01-02T03:04:05Z"}]}}`)
+
+	ours := kube.Taint{Taint: label.Taint{Key: "ours", Effect: label.NoSchedule}}
+	edit := func(n kube.Node) kube.Node {
+		n.Labels = map[string]string{"new": ""}
+		if !slices.Contains(n.Spec.Taints, ours) {
+			n.Spec.Taints = append(slices.Clone(n.Spec.Taints), ours)
+		}
+		return n
+	}
+	require.NoError(t, c.EditNode(t.Context(), stale, edit))
+	node, err := c.Node(t.Context(), "n1")
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"new": ""}, node.Labels)
+	theirs := kube.Taint{Taint: label.Taint{Key: "theirs", Effect: label.NoExecute}, TimeAdded: "2026-01-02T03:04:05Z"}
+	assert.Equal(t, []kube.Taint{theirs, ours}, node.Spec.Taints)
+
+	c.writes()
+	require.NoError(t, c.EditNode(t.Context(), node, edit))
+	assert.Empty(t, c.writes())
+
+	assert.ErrorIs(t, c.DeleteNode(t.Context(), stale), kube.Conflict)
+	require.NoError(t, c.DeleteNode(t.Context(), node))
+	assert.NoError(t, c.EditNode(t.Context(), stale, edit), "a Node that has gone needs nothing")
+}
+
+func testSecrets(t *testing.T, c *cluster) {
+	const count = 260
+	require.NoError(t, c.CreateNamespace(t.Context(), "many"))
+	assert.ErrorIs(t, c.CreateNamespace(t.Context(), "many"), errors.AlreadyExists)
+	for i := range count {
+		c.do(t, "POST", "/api/v1/namespaces/many/secrets", fmt.Sprintf(`{"metadata":{"name":"s%03d"},"stringData":{"n":"%[1]d"}}`, i))
+	}
+	for range 2 {
+		require.NoError(t, c.DeleteSecret(t.Context(), "many", "s000"))
+	}
+	c.writes()
+	secrets, err := c.Secrets(t.Context(), "many")
+	require.NoError(t, err)
+	require.Len(t, secrets, count-1)
+	assert.Equal(t, "259", string(secrets[count-2].Data["n"]))
+	assert.Len(t, c.requests, 2, "one request for each page")
+}
+
+func testLeases(t *testing.T, c *cluster) {
+	hostname, err := os.Hostname()
+	require.NoError(t, err)
+	require.EventuallyWithT(t, func(poll *assert.CollectT) {
+		leases, err := c.Leases(t.Context())
+		require.NoError(poll, err)
+		require.Len(poll, leases, 1)
+		assert.Equal(poll, hostname, leases[0].Hostname)
+		assert.True(poll, strings.HasPrefix(leases[0].Holder, leases[0].Name+"_"))
+		assert.WithinDuration(poll, time.Now(), leases[0].Renewed, time.Hour)
+	}, time.Minute, 100*time.Millisecond)
+}
+
+func testApply(t *testing.T, c *cluster) {
+	apply := func(manifest string) (kube.Outcome, error) {
+		objects, err := kube.ParseManifest([]byte(manifest))
+		require.NoError(t, err)
+		return c.Apply(t.Context(), objects[0])
+	}
+	const policy = `{"apiVersion":"networking.k8s.io/v1","kind":"NetworkPolicy","metadata":{"name":"p"},"spec":{%q:[%q]}}`
+	for _, step := range []struct {
+		policyType string
+		want       kube.Outcome
+	}{{"Ingress", kube.Created}, {"Ingress", kube.Unchanged}, {"Egress", kube.Configured}} {
+		outcome, err := apply(fmt.Sprintf(policy, "policyTypes", step.policyType))
+		require.NoError(t, err)
+		assert.Equal(t, step.want, outcome)
+	}
+	assert.Contains(t, c.do(t, "GET", "/apis/networking.k8s.io/v1/namespaces/default/networkpolicies/p", ""), "Egress")
+
+	_, err := apply(fmt.Sprintf(policy, "policyTipes", "Egress"))
+	assert.ErrorContains(t, err, "policyTipes")
+	_, err = apply(`{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"name":"w"}}`)
+	assert.EqualError(t, err, "cannot apply widget.example.com/w: the cluster has no kind Widget in example.com/v1")
+}
