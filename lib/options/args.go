@@ -14,7 +14,7 @@ type Args map[string]string
 var (
 	flagPattern = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9_.]*$`)
 	// A quoted value ends at the quote that is followed by a space or the end.
-	quotedPattern = regexp.MustCompile(`(?s)^(?:'([^']*)'|"((?:[^"\\]|\\.)*)")(?:\s|$)`)
+	quotedPattern = regexp.MustCompile(`(?s)^(?:'([^']*)'|"((?:[^"\\]|\\.)*)")(?:[\s\pZ]|$)`)
 	unescape      = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
 )
 
