@@ -1,8 +1,8 @@
 package kube
 
 import (
+	"cmp"
 	"context"
-	stderrors "errors"
 	"maps"
 	"net/url"
 	"slices"
@@ -49,7 +49,8 @@ func (g Grant) binding() binding {
 
 // SetGrants leaves exactly one ClusterRoleBinding for each grant, and deletes
 // those of earlier grants. When nothing differs it makes one request. A binding
-// that cannot be written does not hold up the others.
+// that cannot be written does not hold up the others, and the first such
+// failure is returned.
 func (c *Client) SetGrants(ctx context.Context, grants []Grant) error {
 	selector := managedByLabel + "=" + fieldManager + "," + componentLabel + "=" + poolComponent
 	bindings, err := list[binding](ctx, c, bindingsPath, url.Values{"labelSelector": {selector}})
@@ -71,7 +72,7 @@ func (c *Client) SetGrants(ctx context.Context, grants []Grant) error {
 		err := c.remove(ctx, bindingsPath+"/"+url.PathEscape(name), nil)
 		failures = append(failures, errors.Annotatef(err, "cannot delete ClusterRoleBinding %s", name))
 	}
-	return stderrors.Join(failures...)
+	return cmp.Or(failures...)
 }
 
 func (c *Client) bind(ctx context.Context, want, live binding) error {

@@ -1,0 +1,185 @@
+package hooks
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/juju/errors"
+
+	"muster/lib/host"
+	"muster/lib/identity"
+	"muster/lib/kube"
+	"muster/lib/nodes"
+	"muster/lib/reactive"
+	"muster/lib/relation/kubecontrol"
+)
+
+const (
+	// sweepFile holds the result of the leader's last look at every Node.
+	sweepFile = host.StateDir + "/node-sweep.json"
+	// sweepBudget bounds how long relabelling keeps other hooks, such as a
+	// revocation, waiting. A later hook goes on where it stopped.
+	sweepBudget = 30 * time.Second
+)
+
+// sweep lets the hooks that do not list Nodes keep the status as it was.
+type sweep struct {
+	// Applied is a digest of the rules that every Node was given.
+	Applied  string   `json:"applied"`
+	Warnings []string `json:"warnings"`
+}
+
+// nodePlan gives what the Nodes are to carry. Its ControlPlaneLabels are nil
+// while an option is invalid.
+var nodePlan = reactive.NewFact(func(u *reactive.Unit) (nodes.Plan, error) {
+	ledger, err := servedLedger.Of(u)
+	if err != nil {
+		return nodes.Plan{}, err
+	}
+	plan := nodes.Plan{ControlPlane: u.Env.Application()}
+	if plan.Rules, err = poolRules.Of(u); err != nil {
+		return nodes.Plan{}, err
+	}
+	for _, node := range ledger.Nodes() {
+		plan.Holders = append(plan.Holders, nodes.Holder(node))
+	}
+	cluster, err := clusterOptions.Of(u)
+	if reactive.Fatal(err) {
+		return nodes.Plan{}, err
+	}
+	plan.ControlPlaneLabels = cluster.Labels
+	return plan, nil
+})
+
+// labelNodes brings existing Nodes in line with the rules. Admission has already
+// labelled a worker that joins, so most hooks look only at the control plane's
+// own Nodes and cost the same at any size.
+var labelNodes = reactive.Handler{
+	Name: "label-nodes",
+	When: []reactive.Condition{isLeader, notDying},
+	Run: withAPI(func(u *reactive.Unit, client *kube.Client) error {
+		plan, err := nodePlan.Of(u)
+		if err != nil {
+			return err
+		}
+		last := lastSweep(u)
+		if sweepIsDue(u, last, plan) {
+			last, err = sweepNodes(u, client, plan)
+		} else {
+			err = labelControlPlane(u, client, plan)
+		}
+		for _, warning := range last.Warnings {
+			u.Warn("%s", warning)
+		}
+		return err
+	}),
+}
+
+func sweepIsDue(u *reactive.Unit, last sweep, plan nodes.Plan) bool {
+	if u.Env.Relation.Endpoint == kubecontrol.Endpoint {
+		return false
+	}
+	return last.Applied != digestOf(plan) || slices.Contains([]string{"update-status", "leader-elected", "upgrade-charm"}, u.Env.Hook)
+}
+
+func digestOf(plan nodes.Plan) string {
+	plan.Holders = nil
+	text, _ := json.Marshal(plan) // It holds only strings, numbers and booleans.
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:])
+}
+
+// lastSweep returns the zero value, which makes a sweep due, when the file is
+// missing or damaged.
+func lastSweep(u *reactive.Unit) sweep {
+	var last sweep
+	if data, err := u.Host.ReadFile(sweepFile); err != nil || json.Unmarshal(data, &last) != nil {
+		return sweep{}
+	}
+	return last
+}
+
+func saveSweep(u *reactive.Unit, result sweep) error {
+	data, err := json.Marshal(result)
+	if err == nil {
+		_, err = u.Host.WriteFile(sweepFile, data, 0o600)
+	}
+	return errors.Annotate(err, "cannot save the state of the Nodes")
+}
+
+// sweepNodes labels every Node that a unit holds, and reports the others. A
+// Node that cannot be written does not hold up the rest.
+func sweepNodes(u *reactive.Unit, client *kube.Client, plan nodes.Plan) (sweep, error) {
+	deadline := u.Now().Add(sweepBudget)
+	ctx, cancel := context.WithTimeout(u.Context(), 2*sweepBudget)
+	defer cancel()
+	all, err := client.Nodes(ctx)
+	if err != nil {
+		return sweep{}, err
+	}
+	result := sweep{Applied: digestOf(plan), Warnings: describeStrays(u, nodes.Survey(all, plan.Holders))}
+	assignments := plan.Assignments()
+	var failure error
+	for _, node := range all {
+		if u.Now().After(deadline) {
+			failure = reactive.Waiting("applying option pools to the Nodes")
+			break
+		}
+		if assignment, held := assignments[node.Name]; held {
+			if err := client.EditNode(ctx, node, assignment.Apply); failure == nil {
+				failure = err
+			}
+		}
+	}
+	if failure != nil {
+		result.Applied = ""
+		result.Warnings = append(result.Warnings, "some Nodes do not have their pool's labels and taints yet")
+	}
+	if err := saveSweep(u, result); err != nil {
+		return result, err
+	}
+	return result, failure
+}
+
+func labelControlPlane(u *reactive.Unit, client *kube.Client, plan nodes.Plan) error {
+	for name, assignment := range plan.OnlyControlPlane().Assignments() {
+		node, err := client.Node(u.Context(), name)
+		if err == nil {
+			err = client.EditNode(u.Context(), node, assignment.Apply)
+		}
+		if err != nil && !errors.Is(err, errors.NotFound) {
+			return err
+		}
+	}
+	return nil
+}
+
+func describeStrays(u *reactive.Unit, strays nodes.Strays) []string {
+	var warnings, mismatches []string
+	if len(strays.Orphans) > 0 {
+		warnings = append(warnings, fmt.Sprintf("orphaned Nodes %s: juju run %s/leader prune-nodes", identity.Some(nodeNames(strays.Orphans), fewNames), u.Env.Application()))
+	}
+	for _, m := range strays.Mismatches {
+		mismatches = append(mismatches, fmt.Sprintf("Node %s is not %s, the name in the token of %s", m.Node, m.Holder.Name, m.Holder.Unit))
+	}
+	if len(mismatches) > 0 {
+		warnings = append(warnings, identity.Some(mismatches, fewNames))
+	}
+	if len(strays.Unknown) > 0 {
+		warnings = append(warnings, "no unit has a token for Nodes "+identity.Some(strays.Unknown, fewNames))
+	}
+	return warnings
+}
+
+func nodeNames(all []kube.Node) []string {
+	names := make([]string, len(all))
+	for i, node := range all {
+		names[i] = node.Name
+	}
+	return names
+}
