@@ -61,6 +61,6 @@ func (r auditRule) recordsTokens() bool {
 	}
 	return len(r.Resources) == 0 || slices.ContainsFunc(r.Resources, func(g auditResources) bool {
 		named := len(g.Resources) == 0 || slices.Contains(g.Resources, tokenReviewResource) || slices.Contains(g.Resources, "*")
-		return g.Group == tokenReviewGroup && named && len(g.ResourceNames) == 0
+		return (g.Group == tokenReviewGroup || g.Group == "*") && named && len(g.ResourceNames) == 0
 	})
 }
