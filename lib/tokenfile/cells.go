@@ -114,17 +114,3 @@ func isEmptyLine(line string) bool {
 		return !isBlank(r) && r != '"' && !strings.ContainsRune(delimiters, r)
 	})
 }
-
-// isHeader reports whether a line's first two cells are column names.
-func isHeader(first, second string) bool {
-	const longestName = len("Authentication Token")
-	if len(first) > longestName {
-		return false
-	}
-	first, second = strings.ToLower(first), strings.ToLower(second)
-	if first == "token" {
-		return true
-	}
-	return (strings.Contains(first, "token") || first == "password" || first == "secret") &&
-		slices.Contains([]string{"user", "username", "user name", "user_name", "user-name", "name"}, second)
-}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Check is Parse, with further warnings: weak tokens, uids that two nodes
@@ -63,6 +64,9 @@ func apiServerWarnings(data []byte, file File) []Problem {
 	case strings.Count(text, "\n") != strings.Count(string(data), "\n"):
 		return []Problem{{Line: 1, Cause: "kube-apiserver does not end a line at a lone carriage return; save the file with LF line ends"}}
 	}
+	if slices.ContainsFunc(file.Problems, func(p Problem) bool { return p.Cause == reorderedWarning }) {
+		return nil // That says it for every row.
+	}
 	rows := make(map[int]Row, len(file.Rows))
 	for _, row := range file.Rows {
 		rows[row.Line] = row
@@ -74,7 +78,7 @@ func apiServerWarnings(data []byte, file File) []Problem {
 	}
 	var problems []Problem
 	for i, line := range strings.Split(text, "\n") {
-		if line == "" || reported[i+1] {
+		if line == "" || reported[i+1] || !utf8.ValidString(line) {
 			continue
 		}
 		if cause := apiServerWarning(line, rows[i+1]); cause != "" {

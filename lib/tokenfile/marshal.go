@@ -28,10 +28,10 @@ func Marshal(rows []Row) ([]byte, error) {
 	seen := make(map[token.Value]struct{}, len(rows))
 	for i, row := range rows {
 		if err := row.Validate(); err != nil {
-			return nil, errors.Annotatef(err, "cannot write the row of uid %q", row.UID)
+			return nil, errors.Annotatef(err, "cannot write row %d", i+1)
 		}
 		if seen[row.Token] = struct{}{}; len(seen) <= i {
-			return nil, errors.Errorf("cannot write the row of uid %q: another row has the same token", row.UID)
+			return nil, errors.Errorf("cannot write row %d: an earlier row has the same token", i+1)
 		}
 		records[i] = newRecord(row)
 		sorted[i] = &records[i]

@@ -52,6 +52,7 @@ func Parse(data []byte) (File, error) {
 
 type parser struct {
 	delimiter byte
+	order     order
 	batch     batch
 	file      File
 	rowOf     map[token.Value]int // Index in file.Rows.
@@ -95,28 +96,38 @@ func (p *parser) addLine(number int, line string) {
 		p.fault(number, `the line has curly quotes; use straight ones (")`)
 	case err != nil:
 		p.fault(number, err.Error())
-	case len(cells) >= requiredColumns && isHeader(cells[tokenColumn], cells[userColumn]):
+	default:
+		p.addCells(number, cells)
+	}
+}
+
+func (p *parser) addCells(number int, cells []string) {
+	if o, isHeader := readHeader(cells); isHeader && !isLoneCell(cells) {
+		if p.order = o; o != nil {
+			p.warn(number, reorderedWarning)
+		}
 		p.start()
-	case isProse(cells):
+		return
+	}
+	cells = p.order.arrange(cells)
+	switch {
+	case isLoneCell(cells) || strings.Contains(cells[tokenColumn], " "):
 		if !p.started {
 			p.titles = append(p.titles, len(p.file.Problems))
 		}
-		p.fault(number, "the line is not a row; want token,user,uid[,groups], or # before a comment")
+		p.fault(number, "the line is not a row; want token,user,uid[,groups] with no space in the token, or # before a comment")
 	case len(cells) < requiredColumns:
 		p.fault(number, "the uid column is missing; want token,user,uid[,groups]")
 	default:
 		p.start()
-		// gocsv panics on a line that is wider than its struct.
-		p.batch.cells = append(p.batch.cells, cells[:min(len(cells), columnCount)])
+		p.batch.cells = append(p.batch.cells, cells)
 		p.batch.lines = append(p.batch.lines, number)
 	}
 }
 
-// isProse reports whether cells are free text: no token has a space in it, and
-// no row has a single cell.
-func isProse(cells []string) bool {
-	return strings.Contains(cells[tokenColumn], " ") ||
-		!slices.ContainsFunc(cells[userColumn:], func(cell string) bool { return cell != "" })
+// isLoneCell reports whether every cell after the first is empty.
+func isLoneCell(cells []string) bool {
+	return !slices.ContainsFunc(cells[1:], func(cell string) bool { return cell != "" })
 }
 
 // start notes that the table has begun, which makes the text above it a title.

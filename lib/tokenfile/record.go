@@ -118,8 +118,8 @@ func looksLikeDate(s string) bool {
 // timeLayouts all put the year first, so day and month cannot be confused. A
 // time without a zone is in UTC.
 var timeLayouts = []string{
-	time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04",
-	"2006-01-02 15:04:05Z07:00", time.DateTime, "2006-01-02 15:04", time.DateOnly,
+	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04",
+	"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", time.DateTime, "2006-01-02 15:04", time.DateOnly,
 }
 
 func parseTime(cell string) (time.Time, bool) {

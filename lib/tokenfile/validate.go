@@ -1,11 +1,14 @@
 package tokenfile
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/juju/errors"
+
+	"muster/lib/token"
 )
 
 // curlyQuotes are what a word processor makes of a double quote.
@@ -30,16 +33,30 @@ func (r Row) validate() error {
 		return errors.New("the user is empty; want token,user,uid[,groups]")
 	case strings.Contains(secret, " "):
 		return errors.New("the token has a space in it, which no client can send")
-	case secret[0] == '#' || isHeader(secret, r.User):
+	case secret[0] == '#' || r.looksLikeHeader():
 		return errors.New("the token would be read as a comment or a header; choose another")
-	case strings.Contains(r.ID, " "):
-		return errors.New("the id has a space in it")
+	case r.hasMisplacedToken():
+		return errors.New("a token is in the wrong column; want token,user,uid[,groups]")
 	case !r.Issued.IsZero() && !inRange(r.Issued), !r.Expires.IsZero() && !inRange(r.Expires):
 		return errors.New("a time is outside the years 1970 to 9999")
 	case (r.Role != "" || r.ID != "") && !isID(r.ID) && r.Issued.IsZero() && r.Expires.IsZero():
 		return errors.New("a role needs an id of 12 hexadecimal digits, or a time of issue")
 	}
 	return r.validateCells()
+}
+
+func (r Row) looksLikeHeader() bool {
+	if columnNamed(r.Token.Reveal()) == noColumn {
+		return false
+	}
+	_, isHeader := readHeader([]string{r.Token.Reveal(), r.User, r.UID, strings.Join(r.Groups, ","), r.Role, r.ID})
+	return isHeader
+}
+
+// hasMisplacedToken reports whether a listing of the row would show a token.
+func (r Row) hasMisplacedToken() bool {
+	isToken := func(cell string) bool { return token.Value(cell).ID() != "" }
+	return slices.ContainsFunc([]string{r.User, r.UID, r.Role, r.ID}, isToken) || slices.ContainsFunc(r.Groups, isToken)
 }
 
 func (r Row) validateCells() error {
