@@ -1,11 +1,18 @@
 package webhook
 
 import (
+	"cmp"
+	"hash/maphash"
+	"io"
+	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"muster/lib/tokenfile"
 )
 
 // timestampTick is longer than a tick of the clock that stamps files. Two
@@ -41,6 +48,11 @@ type watched[T any] struct {
 type version[T any] struct {
 	value  T
 	stamps []stamp
+	// racy is true when a file was read within a tick of being written, so that
+	// a further write may not have changed its stamp. Until a later look, only
+	// the checksum of the files can tell.
+	racy     bool
+	checksum uint64
 }
 
 func watch[T any](load func(last T) T, paths ...string) *watched[T] {
@@ -54,29 +66,29 @@ func (w *watched[T]) get() T {
 	}
 	w.loading.Lock()
 	defer w.loading.Unlock()
-	var next version[T]
-	if v := w.current.Load(); w.isFresh(v) {
-		return v.value
-	} else if v != nil {
-		next.value = v.value
+	last := cmp.Or(w.current.Load(), &version[T]{racy: true})
+	if w.isFresh(last) {
+		return last.value
 	}
-	var wait time.Duration
+	next, now := &version[T]{value: last.value}, time.Now()
 	for _, path := range w.paths {
 		s := stampOf(path)
 		next.stamps = append(next.stamps, s)
-		if age := time.Since(time.Unix(0, s.changed)); age.Abs() < timestampTick {
-			wait = max(wait, timestampTick-age)
-		}
+		next.racy = next.racy || now.Sub(time.Unix(0, s.changed)).Abs() < timestampTick
 	}
-	// Once the tick is over, any write that the load misses changes a stamp.
-	time.Sleep(wait)
-	next.value = w.load(next.value)
-	w.current.Store(&next)
+	sameStamps := slices.Equal(next.stamps, last.stamps)
+	if next.racy || sameStamps {
+		next.checksum = checksum(w.paths)
+	}
+	if !sameStamps || next.checksum != last.checksum {
+		next.value = w.load(last.value)
+	}
+	w.current.Store(next)
 	return next.value
 }
 
 func (w *watched[T]) isFresh(v *version[T]) bool {
-	if v == nil {
+	if v == nil || v.racy {
 		return false
 	}
 	for i, path := range w.paths {
@@ -85,4 +97,20 @@ func (w *watched[T]) isFresh(v *version[T]) bool {
 		}
 	}
 	return true
+}
+
+var checksumSeed = maphash.MakeSeed()
+
+// checksum covers as much of the files as can be read. To say why a file
+// cannot be is left to the load.
+func checksum(paths []string) uint64 {
+	var sum maphash.Hash
+	sum.SetSeed(checksumSeed)
+	for _, path := range paths {
+		if file, err := os.Open(path); err == nil {
+			_, _ = io.CopyN(&sum, file, tokenfile.MaxFileBytes)
+			_ = file.Close()
+		}
+	}
+	return sum.Sum64()
 }
