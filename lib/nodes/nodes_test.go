@@ -79,6 +79,16 @@ func TestSharedMachineGetsBothAndBelongsToTheWorker(t *testing.T) {
 	}
 }
 
+func TestControlPlaneNodesAreLeftAloneWhileTheirLabelsAreUnknown(t *testing.T) {
+	plan := nodes.Plan{ControlPlane: "cp", Holders: []nodes.Holder{
+		{Unit: "cp/0", Application: "cp", Name: "c0"},
+		{Unit: "vm/0", Application: "vm", Name: "c0"},
+		{Unit: "vm/1", Application: "vm", Name: "v1"},
+	}}
+	assert.Equal(t, plan.Holders[:2], plan.OnlyControlPlane().Holders)
+	assert.Equal(t, map[string]nodes.Assignment{"v1": plan.For("vm/1", "vm")}, plan.Assignments())
+}
+
 func TestSurveyTellsOrphansFromMismatches(t *testing.T) {
 	node := func(name, unit string) kube.Node {
 		return kube.Node{Meta: kube.Meta{Name: name, Annotations: map[string]string{nodes.UnitAnnotation: unit}}}

@@ -3,7 +3,6 @@ package pools
 import (
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/juju/errors"
@@ -18,7 +17,7 @@ func Parse(text string) (Rules, error) {
 }
 
 func parse(text string) (Rules, error) {
-	items, err := listItems(text)
+	items, err := listItems(unpaste(text))
 	if err != nil {
 		return nil, err
 	}
@@ -34,6 +33,14 @@ func parse(text string) (Rules, error) {
 		rules = append(rules, rule)
 	}
 	return rules, nil
+}
+
+var codeFence = regexp.MustCompile("(?m)^[ \t]*```[a-z]*[ \t]*\r?$")
+
+// unpaste takes out what comes along with text copied from a web page: code
+// fences and no-break spaces. No valid rule can hold either.
+func unpaste(text string) string {
+	return codeFence.ReplaceAllString(strings.ReplaceAll(text, "\u00a0", " "), "")
 }
 
 // listItems returns the items of every document in text, so that rules pasted
@@ -89,7 +96,7 @@ func syntaxError(text string, err error) error {
 	case strings.Contains(broken, "\t"):
 		cause += ": indent with spaces, not tabs"
 	}
-	return errors.New("rule " + strconv.Itoa(number) + ": invalid YAML: " + cause)
+	return errors.Errorf("rule %d: invalid YAML: %s", number, cause)
 }
 
 // resolve follows an alias to the node that it names.

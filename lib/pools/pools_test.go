@@ -81,6 +81,8 @@ func TestRulesReadTheSameHoweverTheyWereSaved(t *testing.T) {
 		"byte-order mark":  "\ufeff" + sample,
 		"no final newline": strings.TrimSpace(sample),
 		"indented":         "  " + strings.ReplaceAll(sample, "\n", "\n  "),
+		"code fence":       "```yaml\n" + sample + "```\n",
+		"no-break spaces":  strings.ReplaceAll(sample, " ", "\u00a0"),
 		"markers":          "---\n" + sample + "...\n",
 		"two documents":    strings.Replace(sample, "- match: gpu", "---\n- match: gpu", 1) + "---\n",
 	} {
