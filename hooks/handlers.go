@@ -13,6 +13,9 @@ var handlers = slices.Concat(
 	[]reactive.Handler{
 		noteDying,
 		checkOptions,
+	},
+	takeoverFirst,
+	[]reactive.Handler{
 		serveTokens,
 		advanceLedger,
 		reportToPeers,
@@ -21,6 +24,7 @@ var handlers = slices.Concat(
 	relationRequests,
 	machineHandlers,
 	clusterHandlers,
+	takeoverLast,
 	relationOffers,
 	[]reactive.Handler{
 		publishCredentials,
@@ -34,7 +38,18 @@ var handlers = slices.Concat(
 // Actions returns every action of the charm.
 func Actions() []reactive.Action {
 	return slices.Concat(
-		[]reactive.Action{},
+		[]reactive.Action{
+			listIdentities,
+			rotateTokens,
+			revokeTokens,
+			importTokens,
+			getKubeconfig,
+			userCreate,
+			userDelete,
+			userList,
+			cisBenchmark,
+		},
+		takeoverActions,
 		machineActions,
 		clusterActions,
 	)

@@ -22,6 +22,8 @@ type leading struct {
 	catchingUp bool
 	// askedGoal says that a new request has made this hook call goal-state.
 	askedGoal bool
+	// stillServed says that this unit could not end the dropped tokens at once.
+	stillServed bool
 }
 
 // leaderDraft is the committed ledger with all that this hook has learnt from
@@ -37,7 +39,7 @@ var leaderDraft = reactive.NewFact(func(u *reactive.Unit) (*leading, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, learn := range []func(*reactive.Unit, *leading) error{hearPeers, takeOptions, readRequests, findDepartures, adoptAddedRows} {
+	for _, learn := range []func(*reactive.Unit, *leading) error{hearPeers, takeOptions, readRequests, findDepartures, inheritFromStock, adoptAddedRows} {
 		if err := learn(u, l); err != nil {
 			return nil, err
 		}
@@ -67,6 +69,7 @@ var nextLedger = reactive.NewFact(func(u *reactive.Unit) (*leading, error) {
 			return nil, err
 		} else if err != nil {
 			u.Report(err)
+			l.stillServed = true
 		}
 	}
 	if err := deliverSecrets(u, l); err != nil {

@@ -91,7 +91,13 @@ var ownReport = reactive.NewFact(func(u *reactive.Unit) (peerReport, error) {
 		return peerReport{}, err
 	}
 	r.Term = 0
-	r.Node = u.Host.Hostname // NODEFACTS
+	// Tokens do not wait for these: the last known values will do.
+	if name, err := nodeName.Of(u); err == nil {
+		r.Node = name
+	}
+	if addresses, err := unitAddresses.Of(u); err == nil {
+		r.Address = addresses.Ingress
+	}
 	o, err := openedLedger.Of(u)
 	if err != nil {
 		return r, fatalOnly(err)

@@ -69,7 +69,7 @@ func deliverSecret(u *reactive.Unit, l *leading, h *identity.Holder, taken map[s
 	// A grant to a unit that is leaving fails the commit, and the retried hook
 	// would keep its departed hook from ever running.
 	needsGrant := h.Secret.Content == ""
-	if needsGrant && goalOf(u).leaving(h.Key) {
+	if needsGrant && (u.Env.Relation == id && inRelationHook(u, "departed") || goalOf(u).leaving(h.Key)) {
 		return nil
 	}
 
@@ -90,12 +90,21 @@ func deliverSecret(u *reactive.Unit, l *leading, h *identity.Holder, taken map[s
 		needsGrant = true
 	}
 	if needsGrant {
-		if err := u.Juju.GrantSecret(secret.URI, id, h.Name); err != nil {
+		if err := u.Juju.GrantSecret(secret.URI, id, grantee(h)); err != nil {
 			return err
 		}
 	}
 	l.Deliver(h, secret)
 	return nil
+}
+
+// grantee is the unit, or "" for its whole application: Juju cannot grant a
+// secret to one unit in another model.
+func grantee(h *identity.Holder) string {
+	if identity.IsRemote(h.Application()) {
+		return ""
+	}
+	return h.Name
 }
 
 // putSecret sets the content of the secret with a label, which it makes if need
@@ -129,12 +138,15 @@ var removeOldSecretRevision = reactive.Handler{
 	Name: "remove-old-secret-revision",
 	When: []reactive.Condition{isLeader},
 	Run: func(u *reactive.Unit) error {
-		if u.Env.Hook != "secret-remove" {
+		if u.Env.Hook != "secret-remove" || u.Env.SecretLabel == "" {
 			return nil
 		}
-		if err := u.Juju.RemoveSecretRevision(u.Env.SecretID, u.Env.SecretRevision); !errors.Is(err, errors.NotFound) {
+		// Removing a revision of a secret that is gone would fail the commit.
+		if _, err := u.Juju.SecretInfo(u.Env.SecretLabel); errors.Is(err, errors.NotFound) {
+			return nil
+		} else if err != nil {
 			return err
 		}
-		return nil
+		return u.Juju.RemoveSecretRevision(u.Env.SecretID, u.Env.SecretRevision)
 	},
 }

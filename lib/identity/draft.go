@@ -141,10 +141,14 @@ func everyToken(Token) bool { return true }
 
 // drop removes the holder's tokens that pick chooses, and returns how many.
 func (d *Draft) drop(h *Holder, action Action, reason string, pick func(Token) bool) int {
-	before := len(h.Tokens)
+	before := len(d.dropped)
 	h.Tokens = slices.DeleteFunc(h.Tokens, func(t Token) bool {
 		if !pick(t) {
 			return false
+		}
+		if t.Origin() == borrowed {
+			d.changed = true
+			return true
 		}
 		if !t.Value.IsMuster() {
 			d.Revoked = append(d.Revoked, t.Value.Hash())
@@ -153,5 +157,5 @@ func (d *Draft) drop(h *Holder, action Action, reason string, pick func(Token) b
 		d.record(action, h, t, reason)
 		return true
 	})
-	return before - len(h.Tokens)
+	return len(d.dropped) - before
 }

@@ -140,9 +140,7 @@ func (d *Draft) Adopt(tokens []Foreign, reason string) []error {
 		if errs[i] = screen.Check(f.Value); errs[i] != nil {
 			continue
 		}
-		id, err := token.NewID(d.random)
-		d.fail(err)
-		_, errs[i] = d.give(Stored{f.Value}, Terms{Subject: f.Subject, ID: id, Origin: Adopted, Expires: f.Expires, Reason: reason})
+		_, errs[i] = d.give(Stored{f.Value}, d.foreignTerms(f, Adopted, reason))
 		screen.known[f.Value] = errs[i] == nil
 	}
 	return errs

@@ -20,6 +20,7 @@ const (
 func (d *Draft) Reconcile(policyOf func(application string) Policy) {
 	d.grant()
 	d.setPolicies(policyOf)
+	d.settleLoans()
 	all, prompt := d.servedBy()
 	for _, h := range d.Holders {
 		d.retire(h)

@@ -22,7 +22,7 @@ func (l *Ledger) Records() iter.Seq[Record] {
 	return func(yield func(Record) bool) {
 		for _, h := range l.Holders {
 			for _, t := range h.Tokens {
-				if !yield(Record{Holder: h, Token: t, Subject: h.subject(t), Lifetime: l.lifetime(h, t)}) {
+				if t.Origin() != borrowed && !yield(Record{Holder: h, Token: t, Subject: h.subject(t), Lifetime: l.lifetime(h, t)}) {
 					return
 				}
 			}

@@ -7,10 +7,21 @@ import (
 	"github.com/juju/errors"
 )
 
-// Selector picks holders. Exactly one field is set.
+// Selector picks holders by one of its fields.
 type Selector struct {
 	Unit, Application, TokenID string
 	All                        bool
+}
+
+// Single reports whether exactly one field is set.
+func (s Selector) Single() bool {
+	set := 0
+	for _, isSet := range []bool{s.Unit != "", s.Application != "", s.TokenID != "", s.All} {
+		if isSet {
+			set++
+		}
+	}
+	return set == 1
 }
 
 // Outcome is what a rotation or a revocation applies to.
@@ -19,6 +30,8 @@ type Outcome struct {
 	Holders []string
 	// Queued are the holders whose rotation waits for an earlier one.
 	Queued []string
+	// Borrowers are the holders that also knew a shared token, which lives on.
+	Borrowers []string
 }
 
 func (o *Outcome) count(h *Holder, tokens int) {
@@ -39,12 +52,15 @@ func appendName(names []string, name string) []string {
 // Revoke drops the tokens that the selector picks. Unless reissue is set,
 // their holders get no new ones until they are rotated. People never do.
 func (d *Draft) Revoke(s Selector, reissue bool, reason string) (Outcome, error) {
-	holders, err := d.pick(s)
+	holders, err := d.Select(s)
 	if err != nil {
 		return Outcome{}, errors.Annotate(err, "cannot revoke")
 	}
 	var out Outcome
 	for _, h := range holders {
+		if h.Borrows() && s.TokenID == "" && !s.All {
+			out.Borrowers = appendName(out.Borrowers, h.Name)
+		}
 		out.count(h, d.drop(h, Revoked, reason, func(t Token) bool { return s.TokenID == "" || t.ID() == s.TokenID }))
 		if s.TokenID == "" {
 			h.RotateAgain = false // Whatever it gets next is new.
@@ -56,8 +72,8 @@ func (d *Draft) Revoke(s Selector, reissue bool, reason string) (Outcome, error)
 	return out, nil
 }
 
-// pick returns the holders that s selects, or an error with the valid choices.
-func (l *Ledger) pick(s Selector) ([]*Holder, error) {
+// Select returns the holders that s selects, or an error with the valid choices.
+func (l *Ledger) Select(s Selector) ([]*Holder, error) {
 	var picked []*Holder
 	var units, applications []string
 	for _, h := range l.Holders {

@@ -1,6 +1,9 @@
 package identity
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // Role is what a token is for.
 type Role string
@@ -80,7 +83,7 @@ func (h *Holder) subject(t Token) Subject {
 		return as("system:kube-scheduler")
 	case Metrics:
 		if h.Kind == ControlPlane {
-			return as(MetricsUserPrefix+strings.TrimPrefix(h.Request.User, NodeUserPrefix), MetricsGroup)
+			return as(MetricsUserPrefix+strings.TrimPrefix(cmp.Or(h.Request.User, h.Granted), NodeUserPrefix), MetricsGroup)
 		}
 		return as(h.Granted, MetricsGroup)
 	default:

@@ -10,7 +10,7 @@ import (
 // any that were suspended. A unit that is in a rotation already gets another
 // after it, so it never holds more than two tokens for a role.
 func (d *Draft) Rotate(s Selector) (Outcome, error) {
-	holders, err := d.pick(s)
+	holders, err := d.Select(s)
 	if err != nil {
 		return Outcome{}, errors.Annotate(err, "cannot rotate")
 	}
@@ -76,8 +76,9 @@ func (h *Holder) inOverlap() bool {
 }
 
 // halfSpent reports whether a token has used half its TTL, which leaves the
-// other half to ride out a Juju outage or a unit that is down.
+// other half to ride out a Juju outage or a unit that is down. The stock
+// charm's tokens are of unknown age, and count as spent.
 func (d *Draft) halfSpent(h *Holder) bool {
 	ttl := d.Policies[h.Application()].TTL
-	return ttl > 0 && slices.ContainsFunc(h.Tokens, func(t Token) bool { return d.now.Sub(t.Issued) >= ttl/2 })
+	return ttl > 0 && slices.ContainsFunc(h.Tokens, func(t Token) bool { return t.Terms != nil || d.now.Sub(t.Issued) >= ttl/2 })
 }

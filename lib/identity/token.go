@@ -65,6 +65,14 @@ const (
 	Kubeconfig Origin = "kubeconfig"
 	// Adopted tokens were made by someone else.
 	Adopted Origin = "adopted"
+	// Inherited tokens were given to one unit by the stock charm.
+	Inherited Origin = "inherited"
+	// Shared tokens were given to many units by the stock charm.
+	Shared Origin = "shared"
+	// Orphaned tokens were given by the stock charm to a unit that has left.
+	Orphaned Origin = "orphaned"
+	// borrowed marks a unit's copy of a shared token, which has no life of its own.
+	borrowed Origin = "borrowed"
 )
 
 // Stored is a token that shows itself when it is encoded, as the ledger needs.
@@ -86,6 +94,15 @@ func (t Token) ID() string {
 		return t.Terms.ID
 	}
 	return t.Value.ID()
+}
+
+// Origin returns how the token came into the ledger, and "" for one that was
+// minted for a unit.
+func (t Token) Origin() Origin {
+	if t.Terms == nil {
+		return ""
+	}
+	return t.Terms.Origin
 }
 
 // find returns the holder's token of a role in a state, or nil.

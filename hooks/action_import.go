@@ -1,0 +1,59 @@
+package hooks
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/juju/errors"
+
+	"muster/lib/reactive"
+	"muster/lib/tokenfile"
+)
+
+type importParams struct {
+	Path   string `json:"path"`
+	DryRun bool   `json:"dry-run"`
+}
+
+var importTokens = reactive.NewAction("import-tokens", func(u *reactive.Unit, p importParams) (reactive.Results, error) {
+	if !filepath.IsAbs(p.Path) {
+		return nil, errors.New("path must be the absolute path of a file on the leader; copy one there with juju scp")
+	}
+	l, err := editLedger(u)
+	if err != nil {
+		return nil, err
+	}
+	file, err := tokenfile.Read(u.Host.Path(p.Path))
+	if err != nil {
+		return nil, err
+	}
+	imported, skipped := 0, file.Faults()
+	for i, err := range l.Adopt(foreignTokens(file.Rows), "import-tokens") {
+		if err == nil {
+			imported++
+		} else {
+			skipped = append(skipped, tokenfile.Problem{Line: file.Rows[i].Line, Cause: err.Error()})
+		}
+	}
+	results := reactive.Results{"imported": strconv.Itoa(imported), "skipped": describeSkipped(skipped)}
+	if p.DryRun {
+		return results, nil
+	}
+	return results, commitEdit(u)
+})
+
+func describeSkipped(problems []tokenfile.Problem) string {
+	slices.SortStableFunc(problems, func(a, b tokenfile.Problem) int { return a.Line - b.Line })
+	var lines []string
+	for i, p := range problems {
+		if i == maxResultNames {
+			lines = append(lines, fmt.Sprintf("and %d more", len(problems)-i))
+			break
+		}
+		lines = append(lines, fmt.Sprintf("line %d: %s", p.Line, p.Cause))
+	}
+	return strings.Join(lines, "\n")
+}
