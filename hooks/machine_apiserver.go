@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/juju/errors"
@@ -118,7 +119,8 @@ func planAPIServer(u *reactive.Unit) (c apiServerChange, err error) {
 
 // roll makes the change when it may, and keeps the turn until the server is ready.
 func (c apiServerChange) roll(u *reactive.Unit, turn *restartTurn) error {
-	if turn.failed() && !c.down && apiServerReady(u) == nil {
+	usingTurn := c.due && turn.granted()
+	if turn.failed() && !usingTurn && !c.down && apiServerReady(u) == nil {
 		if err := turn.finish(u); err != nil {
 			return err
 		}
@@ -126,24 +128,22 @@ func (c apiServerChange) roll(u *reactive.Unit, turn *restartTurn) error {
 	if c.due && !c.down && !turn.granted() && !turn.failed() {
 		return turn.await(u)
 	}
-	// A turn with nothing due is left by a hook that was killed after the restart.
-	mustCheck := c.due || turn.granted() && !turn.failed()
+
+	unit := c.release.Wanted.Unit(service.APIServer)
 	err := c.apply(u)
 	switch {
-	case err == nil && mustCheck:
-		err = awaitAPIServer(u, c.manager)
-	case turn.failed() && !mustCheck:
-		return turn.failure(c.release.Wanted)
-	case !mustCheck && err != nil:
-		return err
+	case c.due && err != nil:
+		return turn.stall(u, err)
+	case !c.due && turn.failed():
+		return turn.failure(unit)
+	case !c.due && !turn.granted():
+		return cmp.Or(turn.finish(u), err)
 	}
-	if err == nil {
-		return turn.finish(u)
+	// The server has been restarted, now or by a hook that was then killed.
+	if err := awaitAPIServer(u, c.manager); err != nil {
+		return cmp.Or(turn.ask(u, err.Error()), turn.failure(unit))
 	}
-	if err := turn.fail(u, err); err != nil {
-		return err
-	}
-	return turn.failure(c.release.Wanted)
+	return cmp.Or(turn.finish(u), c.manager.Revive())
 }
 
 func (c apiServerChange) apply(u *reactive.Unit) error {

@@ -1,12 +1,12 @@
 package hooks
 
 import (
+	"cmp"
 	"strings"
 
 	"muster/lib/hooktool"
 	"muster/lib/reactive"
 	"muster/lib/rollout"
-	"muster/lib/service"
 	"muster/lib/token"
 )
 
@@ -55,33 +55,29 @@ func (t *restartTurn) await(u *reactive.Unit) error {
 		return reactive.Waiting("waiting for a turn to restart the API server")
 	}
 	if failure := rollout.ParseRequest(bags[t.grant.Unit][rollout.Key]).Failure; failure != "" {
-		return reactive.Waiting("keeping the API server's old configuration, since that of %s is not back: %s", t.grant.Unit, failure)
+		return reactive.Waiting("keeping the API server as it is, since the restart on %s failed: %s", t.grant.Unit, failure)
 	}
 	return reactive.Waiting("waiting for %s to restart its API server first", t.grant.Unit)
 }
 
-// fail keeps the turn, or takes the next one, until the server is back. Only
-// the first cause is published: each write wakes the peers, and a cause that
-// differed at every try would keep them waking each other.
-func (t *restartTurn) fail(u *reactive.Unit, cause error) error {
-	if reactive.Fatal(cause) {
+// stall holds up the roll for a change that cannot be made, and returns the
+// cause. Only the first cause is published: each write wakes the peers, and one
+// that differed at every try would keep them waking each other.
+func (t *restartTurn) stall(u *reactive.Unit, cause error) error {
+	if t.failed() {
 		return cause
 	}
-	text := strings.Join(strings.Fields(cause.Error()), " ")
-	if t.failed() {
-		t.request.Failure = text
-		return nil
-	}
-	return t.ask(u, text)
+	return cmp.Or(t.ask(u, cause.Error()), cause)
 }
 
-// failure returns the status of a unit whose server is not back.
-func (t *restartTurn) failure(release service.Release) error {
-	return reactive.Blocked("cannot bring up the API server: %s: see journalctl -u %s", t.request.Failure, release.Unit(service.APIServer))
+// failure returns the status of a unit whose server, this systemd unit, is not back.
+func (t *restartTurn) failure(unit string) error {
+	return reactive.Blocked("cannot bring up the API server: %s: see journalctl -u %s", t.request.Failure, unit)
 }
 
+// ask publishes a request. One with a failure holds up every other.
 func (t *restartTurn) ask(u *reactive.Unit, failure string) (err error) {
-	request := rollout.Request{ID: t.request.ID, Failure: failure}
+	request := rollout.Request{ID: t.request.ID, Failure: strings.Join(strings.Fields(failure), " ")}
 	if request.ID == "" {
 		if request.ID, err = token.NewID(u.Rand); err != nil {
 			return err

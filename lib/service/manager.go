@@ -94,6 +94,25 @@ func (m *Manager) retireOthers(name Name, keep string) error {
 	return nil
 }
 
+// Revive starts the controller manager and the scheduler without systemd's
+// delay. They exit when a restart of the API server costs them their leases.
+func (m *Manager) Revive() error {
+	if err := m.Refresh(); err != nil {
+		return err
+	}
+	for _, name := range []Name{ControllerManager, Scheduler} {
+		for _, unit := range unitsOf(name) {
+			if !m.Configured(name) || m.units[unit].active != "activating" {
+				continue
+			}
+			if err := m.systemctl([]string{"start", unit}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Restart restarts a service with the configuration that it has.
 func (m *Manager) Restart(r Release, name Name) error {
 	return m.systemctl([]string{"restart", r.Unit(name)})
