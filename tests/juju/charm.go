@@ -1,6 +1,10 @@
 package juju
 
 import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/juju/charm/v12"
@@ -18,13 +22,26 @@ type Charm struct {
 	Dispatch Dispatch
 }
 
-// ReadCharm reads the YAML files of a charm directory or a packed charm.
-func ReadCharm(path string) (*Charm, error) {
-	read, err := charm.ReadCharm(path)
-	if err != nil {
-		return nil, errors.Annotatef(err, "cannot read the charm at %s", path)
+// ReadCharm reads metadata.yaml, config.yaml and actions.yaml from a directory.
+func ReadCharm(dir string) (*Charm, error) {
+	var c Charm
+	read := func(name string, parse func(io.Reader) error) error {
+		text, err := os.ReadFile(filepath.Join(dir, name))
+		if err == nil {
+			err = parse(bytes.NewReader(text))
+		}
+		return errors.Annotatef(err, "cannot read %s", name)
 	}
-	return &Charm{Meta: read.Meta(), Config: read.Config(), Actions: read.Actions()}, nil
+	if err := read("metadata.yaml", func(r io.Reader) (err error) { c.Meta, err = charm.ReadMeta(r); return err }); err != nil {
+		return nil, err
+	}
+	if err := read("config.yaml", func(r io.Reader) (err error) { c.Config, err = charm.ReadConfig(r); return err }); err != nil {
+		return nil, err
+	}
+	if err := read("actions.yaml", func(r io.Reader) (err error) { c.Actions, err = charm.ReadActionsYaml(c.Meta.Name, r); return err }); err != nil {
+		return nil, err
+	}
+	return &c, nil
 }
 
 // MustParseCharm makes a charm with no options or actions from the text of a

@@ -1,0 +1,107 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/juju/charm/v12"
+	"github.com/juju/errors"
+
+	"muster/charm/pack/packer"
+	"muster/tests/cluster/relay"
+	"muster/tests/juju"
+)
+
+// build is the packed charm, and the program that stands for every hook tool.
+type build struct{ charm, shim string }
+
+var packedBuild = sync.OnceValues(func() (build, error) {
+	dir, err := workDir()
+	if err != nil {
+		return build{}, err
+	}
+	packed, err := packer.Pack(context.Background(), packer.Config{Dist: filepath.Join(dir, "dist")})
+	if err != nil {
+		return build{}, err
+	}
+	// A hook calls dozens of tools, and this starts much faster than a test binary.
+	b := build{charm: packed.Charm, shim: filepath.Join(dir, "hookshim")}
+	compile := exec.Command("go", "build", "-buildvcs=false", "-trimpath", "-o", b.shim, "muster/tests/cluster/hookshim")
+	compile.Env = append(os.Environ(), "CGO_ENABLED=0")
+	out, err := compile.CombinedOutput()
+	return b, errors.Annotatef(err, "cannot build the hook tools: %s", out)
+})
+
+func (cp *ControlPlane) toolsDir() string { return cp.Host.Path("/var/lib/juju/tools") }
+
+// unpack expands the charm and links the hook tools, as the agent does.
+func (cp *ControlPlane) unpack() error {
+	b, err := packedBuild()
+	if err != nil {
+		return err
+	}
+	archive, err := charm.ReadCharmArchive(b.charm)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(cp.toolsDir(), 0o755); err != nil {
+		return err
+	}
+	for _, tool := range cp.cluster.Tools() {
+		if err := os.Symlink(b.shim, filepath.Join(cp.toolsDir(), tool)); err != nil {
+			return err
+		}
+	}
+	// A child forked now would hold the binary open, and it could not be run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return archive.ExpandTo(cp.CharmDir)
+}
+
+func (cp *ControlPlane) runPacked(hook *juju.Context) error {
+	if !cp.unpacked {
+		if err := cp.unpack(); err != nil {
+			return errors.Annotate(err, "cannot unpack the charm")
+		}
+		cp.unpacked = true
+	}
+	var stdout, stderr bytes.Buffer
+	cmd := exec.Command(filepath.Join(cp.CharmDir, hook.Program()))
+	cmd.Dir, cmd.Stdout, cmd.Stderr = cp.CharmDir, &stdout, &stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+
+	server, err := relay.Listen()
+	if err != nil {
+		return err
+	}
+	// Only the stand-ins are on PATH, so the hook can reach no real command.
+	cmd.Env = []string{"PATH=" + cp.toolsDir(), cp.Host.Environ(), server.Environ()}
+	for name, value := range hook.Environ() {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	if err := cmd.Start(); err != nil {
+		server.Close()
+		return err
+	}
+	hook.OnKill = func() { _ = cmd.Process.Kill() }
+	server.Serve(hook)
+	err = cmd.Wait()
+	server.Close()
+
+	// The agent sends both streams to the debug log.
+	logLines(hook.Record, "DEBUG", stdout.String())
+	logLines(hook.Record, "WARNING", stderr.String())
+	return err
+}
+
+func logLines(record *juju.Record, level, text string) {
+	for line := range strings.Lines(text) {
+		record.Logs = append(record.Logs, juju.Log{Level: level, Message: strings.TrimSuffix(line, "\n")})
+	}
+}

@@ -1,0 +1,151 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"muster/lib/token"
+	"muster/tests/apiserver"
+	"muster/tests/juju"
+)
+
+// apiPatience is how long a Full cluster waits for a running API server before
+// it starts another, so that one test can hold two clusters.
+const apiPatience = 20 * time.Second
+
+var (
+	idleAPIs   = make(chan *apiserver.Server, 1024)
+	startedAPI atomic.Bool
+)
+
+// borrowedAPI is a real API server that one cluster has to itself for a while.
+// Two leaders would delete each other's objects.
+type borrowedAPI struct {
+	server *apiserver.Server
+
+	mu sync.Mutex
+	// created holds the path of each object that the cluster has made.
+	created []string
+}
+
+func borrowAPI() (*borrowedAPI, error) {
+	if startedAPI.Swap(true) {
+		select {
+		case server := <-idleAPIs:
+			return &borrowedAPI{server: server}, nil
+		case <-time.After(apiPatience):
+		}
+	}
+	parent, err := workDir()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(parent, "api")
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	defer cancel()
+	// No webhook listens on a dry machine, so the server must not call one.
+	server, err := apiserver.Start(ctx, apiserver.Config{Dir: dir, Flags: []string{"--disable-admission-plugins=MutatingAdmissionWebhook"}})
+	if err != nil {
+		return nil, err
+	}
+	return &borrowedAPI{server: server}, nil
+}
+
+// giveBack deletes what the cluster made. A server that cannot be cleaned is stopped.
+func (b *borrowedAPI) giveBack() {
+	for _, path := range slices.Backward(b.created) {
+		status, _, err := b.server.Do(context.Background(), b.server.AdminToken, http.MethodDelete, path, "")
+		isNamespace := strings.HasPrefix(path, "/api/v1/namespaces/") && strings.Count(path, "/") == 4
+		// With no controller manager, a namespace never finishes terminating.
+		if err != nil || isNamespace || status >= http.StatusBadRequest && status != http.StatusNotFound {
+			b.server.Stop()
+			startedAPI.Store(false)
+			return
+		}
+	}
+	idleAPIs <- b.server
+}
+
+func stopSharedAPIs() {
+	for len(idleAPIs) > 0 {
+		(<-idleAPIs).Stop()
+	}
+}
+
+// RoundTrip sends a request to the real server as its administrator.
+func (b *borrowedAPI) RoundTrip(request *http.Request) (*http.Response, error) {
+	target, err := url.Parse(b.server.URL)
+	if err != nil {
+		return nil, err
+	}
+	request = request.Clone(request.Context())
+	request.URL.Host, request.Host = target.Host, target.Host
+	request.Header.Set("Authorization", "Bearer "+b.server.AdminToken)
+	response, err := b.server.HTTP.Transport.RoundTrip(request)
+	if err != nil || response.StatusCode != http.StatusCreated {
+		return response, err
+	}
+	return response, b.noteCreated(request, response)
+}
+
+func (b *borrowedAPI) noteCreated(request *http.Request, response *http.Response) error {
+	body, err := io.ReadAll(response.Body)
+	response.Body.Close()
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	var object struct{ Metadata struct{ Name, UID string } }
+	if err != nil || json.Unmarshal(body, &object) != nil || object.Metadata.UID == "" {
+		return err // A review is created too, but never stored.
+	}
+	path := request.URL.Path
+	if request.Method == http.MethodPost {
+		path += "/" + url.PathEscape(object.Metadata.Name)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.created = append(b.created, path)
+	return nil
+}
+
+// unitTransport stands for a unit's own API server. It is up while the unit's
+// service is, and authenticates from the unit's files. The real server then
+// authorises the request, for the user that it is told to impersonate.
+type unitTransport struct {
+	cp     *ControlPlane
+	record *juju.Record
+}
+
+func (t unitTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	cp := t.cp
+	if t.record != nil {
+		t.record.Requests = append(t.record.Requests, request.Method+" "+request.URL.Path)
+	}
+	running := cp.Machine.Active("kube-apiserver") || cp.Machine.Active("snap.kube-apiserver.daemon")
+	if cp.cluster.api == nil || cp.APIDown || !running {
+		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: os.NewSyscallError("connect", syscall.ECONNREFUSED)}
+	}
+	identity, ok := cp.store.Authenticate(token.Value(strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer ")))
+	if !ok || !cp.Machine.Active("muster-webhook.socket") {
+		const unauthorized = `{"kind":"Status","apiVersion":"v1","status":"Failure","message":"Unauthorized","reason":"Unauthorized","code":401}`
+		return &http.Response{StatusCode: http.StatusUnauthorized, Request: request, Body: io.NopCloser(strings.NewReader(unauthorized))}, nil
+	}
+	request = request.Clone(request.Context())
+	request.Header.Set("Impersonate-User", identity.User)
+	request.Header.Set("Impersonate-Uid", identity.UID)
+	request.Header["Impersonate-Group"] = identity.Groups
+	return cp.cluster.api.RoundTrip(request)
+}

@@ -1,0 +1,11 @@
+// Package e2e_test runs the packed charm against real API servers. Its clusters
+// are Packed; see package cluster.
+package e2e_test
+
+import (
+	"testing"
+
+	"muster/tests/cluster"
+)
+
+func TestMain(m *testing.M) { cluster.Main(m) }
