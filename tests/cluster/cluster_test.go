@@ -43,6 +43,7 @@ func TestAFullClusterBecomesActiveOnARealAPIServer(t *testing.T) {
 	for _, cp := range c.ControlPlanes() {
 		require.Equal(t, hooktool.Active, cp.Status.State, cp.Status.Message)
 	}
+	c.UpdateStatus() // The units share the day on which their admin tokens were used.
 	assert.Empty(t, cluster.Changes(c.UpdateStatus()...))
 
 	worker, cp := metal.Worker(0), c.CP(1)
