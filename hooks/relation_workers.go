@@ -109,7 +109,7 @@ var announceAPIServer = reactive.Handler{
 			return err
 		}
 		news := hooktool.Bag{apiURLKey: apiServerURL(u.Host, unit.Ingress)}
-		if own[apiServedKey] == "" {
+		if own[apiServedKey] == "" && api.Known(u) == nil {
 			news[apiServedKey] = "true"
 		}
 		_, err = u.Juju.UpdateUnitBag(peers, news)
@@ -161,7 +161,11 @@ func leadersView(u *reactive.Unit, peers hooktool.RelationID) (view kubecontrol.
 		return view, err
 	}
 	view.Balancers, view.BalancerDue = fronts.Balancers, fronts.Due
-	return view, nil
+	address, err := builtinDNS.Of(u)
+	if err == nil {
+		view.BuiltinDNS = &address
+	}
+	return view, fatalOnly(err)
 }
 
 // announcedServers returns what each of units has announced. The list comes
