@@ -65,11 +65,11 @@ revoke-tokens:
     all:
       type: boolean
       default: false
-      description: Revoke the tokens of every unit.
+      description: Revoke every token, people's too.
     reissue:
       type: boolean
       default: true
-      description: Give the holders new tokens. If false, they get none until `rotate-tokens` names them.
+      description: Give the units new tokens; people never get one. If false, a unit gets none until `rotate-tokens` names it.
     reason:
       type: string
       description: Why, for the audit trail.
@@ -103,7 +103,10 @@ get-kubeconfig:
   params:
     ttl:
       type: string
-      description: How long the token works, such as `8h` or `7d`. Without it, until it is revoked.
+      description: How long the token works, such as `8h` or `7d`; at least `1m`. Without it, until it is revoked.
+    reason:
+      type: string
+      description: Why, for the audit trail.
   additionalProperties: false
 
 user-create:
@@ -118,7 +121,7 @@ user-create:
       description: The user's groups, separated by commas.
     ttl:
       type: string
-      description: How long the token works, such as `8h` or `7d`. Without it, until it is revoked.
+      description: How long the token works, such as `8h` or `7d`; at least `1m`. Without it, until it is revoked.
     reason:
       type: string
       description: Why, for the audit trail.
@@ -145,7 +148,7 @@ list-pools:
   additionalProperties: false
 
 prune-nodes:
-  description: Delete the Nodes whose unit has left and that are no longer Ready.
+  description: Delete the Nodes whose unit has left and that are no longer Ready. Runs on the leader.
   params:
     dry-run:
       type: boolean
@@ -194,7 +197,7 @@ restart:
   additionalProperties: false
 
 upgrade:
-  description: Move this unit's snaps to the `channel` option, across minor versions too. Run it on one unit at a time.
+  description: Move this unit's snaps to the `channel` option, across minor versions too. Units take turns to restart.
   additionalProperties: false
 
 prepare-rollback:

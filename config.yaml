@@ -74,7 +74,7 @@ options:
   ignore-missing-cni:
     type: boolean
     default: false
-    description: Do not block while no CNI is related. Set it when you install one by other means.
+    description: Do not block while no CNI is related or the `cni-plugins` resource is missing. Set it when you install them by other means.
   allow-privileged:
     type: string
     default: auto
@@ -141,7 +141,7 @@ options:
       - level: Request
         omitStages:
         - RequestReceived
-    description: The API server's audit policy, as YAML. If empty, nothing is audited.
+    description: The API server's audit policy, as YAML. If empty, nothing is audited. The body of a TokenReview is never recorded.
   audit-webhook-config:
     type: string
     default: ""
