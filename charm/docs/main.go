@@ -49,7 +49,9 @@ func render(source string) (map[string][]byte, error) {
 	pages := map[string][]byte{}
 	templates := template.Must(template.New("").Funcs(template.FuncMap{
 		"trim": strings.TrimSpace,
-		"cell": func(text string) string { return strings.ReplaceAll(strings.Join(strings.Fields(text), " "), "|", `\|`) },
+		"cell": func(text string) string {
+			return strings.ReplaceAll(strings.Join(strings.Fields(text), " "), "|", `\|`)
+		},
 	}).Parse(pagesText))
 	for _, page := range []struct {
 		name, file string

@@ -84,19 +84,15 @@ func (f finder) cached(ctx context.Context) (Binaries, error) {
 	if bins, err := locate(programs, filepath.Join(prefix, "bin")); err == nil {
 		return bins, nil
 	}
-	var failures []string
-	for _, source := range []struct {
-		name    string
-		install func(ctx context.Context, prefix string) error
-	}{{"conda-forge", f.installConda}, {"the official releases", f.installReleases}} {
-		fmt.Fprintf(f.progress, "Installing Kubernetes %s and etcd in %s from %s\n", Version, prefix, source.name)
-		bins, err := install(ctx, prefix, source.install)
-		if err == nil {
-			return bins, nil
-		}
-		failures = append(failures, fmt.Sprintf("\n  from %s: %v", source.name, err))
+	fmt.Fprintf(f.progress, "Installing Kubernetes %s and etcd in %s\n", Version, prefix)
+	bins, condaErr := install(ctx, prefix, f.installConda)
+	if condaErr == nil {
+		return bins, nil
 	}
-	return nil, errors.New(strings.Join(failures, ""))
+	if bins, err = install(ctx, prefix, f.installReleases); err != nil {
+		return nil, errors.Errorf("from conda-forge: %v; from the official releases: %v", condaErr, err)
+	}
+	return bins, nil
 }
 
 // install fills a directory beside prefix and then renames it, so that an
