@@ -9,6 +9,7 @@ var relationRequests = []reactive.Handler{
 	checkCertificates,
 	checkEtcd,
 	offerRuntime,
+	rememberSubordinates,
 }
 
 // relationOffers tell other charms about the services, once those have had their turn.

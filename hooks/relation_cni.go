@@ -46,6 +46,9 @@ var relatedPlugins = reactive.NewFact(func(u *reactive.Unit) (networkPlugins, er
 		if !errors.Is(err, errors.NotYetAvailable) {
 			plugins.fault = cmp.Or(plugins.fault, err)
 		}
+		if err != nil {
+			network = lastAnswers(u.Host).Networks[application]
+		}
 		if application != "" {
 			plugins.byApplication[application] = network
 		}
@@ -106,15 +109,12 @@ var chooseCNI = reactive.Handler{
 			return err
 		}
 		file := cni.Choose(plugins.byApplication, cluster.DefaultCNI).ConfFile
-		if file == "" && plugins.fault != nil {
-			return plugins.fault
-		}
 		if err := linkDefaultCNI(u.Host, file); err != nil {
 			return errors.Annotatef(err, "cannot set the default network in %s", cniConfDir)
 		}
 		_, related := plugins.byApplication[cluster.DefaultCNI]
 		switch {
-		case file != "" || cluster.IgnoreMissingCNI:
+		case file != "" || cluster.IgnoreMissingCNI || plugins.fault != nil:
 			return plugins.fault
 		case len(plugins.byApplication) == 0:
 			return missingRelation(u, cni.Endpoint, cmp.Or(cluster.DefaultCNI, "calico"))

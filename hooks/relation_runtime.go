@@ -22,7 +22,14 @@ var relatedRuntime = reactive.NewFact(func(u *reactive.Unit) (containerruntime.R
 // only the kubelet needs one.
 var containerRuntime = reactive.NewFact(func(u *reactive.Unit) (containerruntime.Runtime, error) {
 	runtime, err := relatedRuntime.Of(u)
-	return runtime, fatalOnly(err)
+	if err == nil || reactive.Fatal(err) {
+		return runtime, err
+	}
+	ids, err := liveRelations(u, containerruntime.Endpoint)
+	if len(ids) == 0 {
+		return containerruntime.Runtime{}, err
+	}
+	return lastAnswers(u.Host).Runtime, nil
 })
 
 var offerRuntime = reactive.Handler{
