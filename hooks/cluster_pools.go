@@ -138,7 +138,7 @@ type pruneParams struct {
 	DryRun bool `json:"dry-run"`
 }
 
-// pruneNodes runs on the leader because a follower may not know of a new unit yet.
+// pruneNodes deletes the orphans that are not Ready. One that is Ready may still run pods.
 var pruneNodes = newAPIAction("prune-nodes", func(u *reactive.Unit, client *kube.Client, p pruneParams) (reactive.Results, error) {
 	plan, err := nodePlan.Of(u)
 	if err != nil {
@@ -175,7 +175,17 @@ var pruneNodes = newAPIAction("prune-nodes", func(u *reactive.Unit, client *kube
 	last := lastSweep(u)
 	last.Warnings = describeStrays(u, strays)
 	return results, cmp.Or(failure, saveSweep(u, last))
-}, isLeader)
+}, leaderPrunes)
+
+// leaderPrunes keeps a follower, which may not know of a new unit yet, from
+// taking that unit's Node for an orphan.
+func leaderPrunes(u *reactive.Unit) error {
+	err := isLeader(u)
+	if errors.Is(err, reactive.Skip) {
+		return errors.Errorf("only the leader prunes Nodes: juju run %s/leader %s", u.Env.Application(), u.Env.Action)
+	}
+	return err
+}
 
 // maxNodesListed keeps a list of the longest Node names within an action's result.
 const maxNodesListed = 400
