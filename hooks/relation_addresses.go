@@ -74,7 +74,7 @@ var unitAddresses = reactive.NewFact(func(u *reactive.Unit) (addresses, error) {
 		nodeIPs = onePerFamily(all)
 	}
 	if len(nodeIPs) == 0 {
-		return addresses{}, reactive.Waiting("Waiting for an IP address on the %s binding", kubecontrol.Endpoint)
+		return addresses{}, reactive.Waiting("waiting for an IP address on the %s binding", kubecontrol.Endpoint)
 	}
 	public, err := u.Juju.PublicAddress()
 	if err != nil && !errors.Is(err, errors.NotFound) {
@@ -101,35 +101,57 @@ func apiServerURL(h *host.Host, address string) string {
 	return "https://" + net.JoinHostPort(address, strconv.Itoa(h.Ports.APIServer))
 }
 
-// containerDevices are the name prefixes of interfaces that come and go with workloads.
-var containerDevices = []string{"lxdbr", "flannel", "cni", "virbr", "docker"}
+// networkDevice is one of the machine's network interfaces.
+type networkDevice struct {
+	name string
+	// state is the kernel's operstate. A tunnel, such as calico's, has the
+	// flag "up" but the state "unknown".
+	state string
+	ips   []net.IP
+}
 
-// interfaceAddresses returns the global addresses of the machine's own interfaces that are up.
-func interfaceAddresses(h *host.Host) ([]string, error) {
-	if !h.Exists("/sys/class/net") {
-		return nil, nil
-	}
-	devices, err := net.Interfaces()
-	if err != nil {
-		return nil, errors.Annotate(err, "cannot list the network interfaces")
-	}
+// workloadDevices are the name prefixes of interfaces that come and go with workloads.
+var workloadDevices = []string{"lxdbr", "flannel", "cni", "virbr", "docker"}
+
+// globalAddresses returns the addresses at which other machines may reach these devices.
+func globalAddresses(devices []networkDevice) []string {
 	var found []string
-	for _, device := range devices {
-		// Tunnels, such as calico's, have the flag "up" but the state "unknown".
-		state, err := h.ReadFile("/sys/class/net/" + device.Name + "/operstate")
-		if err != nil || string(bytes.TrimSpace(state)) != "up" ||
-			slices.ContainsFunc(containerDevices, func(prefix string) bool { return strings.HasPrefix(device.Name, prefix) }) {
+	for _, d := range devices {
+		if d.state != "up" || slices.ContainsFunc(workloadDevices, func(prefix string) bool { return strings.HasPrefix(d.name, prefix) }) {
 			continue
 		}
-		assigned, err := device.Addrs()
-		if err != nil {
-			return nil, errors.Annotatef(err, "cannot list the addresses of %s", device.Name)
-		}
-		for _, address := range assigned {
-			if network, ok := address.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
-				found = append(found, network.IP.String())
+		for _, ip := range d.ips {
+			if ip.IsGlobalUnicast() {
+				found = append(found, ip.String())
 			}
 		}
 	}
-	return found, nil
+	return found
+}
+
+// networkDevices returns the interfaces that the host's own /sys lists.
+func networkDevices(h *host.Host) ([]networkDevice, error) {
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return nil, errors.Annotate(err, "cannot list the network interfaces")
+	}
+	var devices []networkDevice
+	for _, each := range interfaces {
+		state, err := h.ReadFile("/sys/class/net/" + each.Name + "/operstate")
+		if err != nil {
+			continue
+		}
+		assigned, err := each.Addrs()
+		if err != nil {
+			return nil, errors.Annotatef(err, "cannot list the addresses of %s", each.Name)
+		}
+		device := networkDevice{name: each.Name, state: string(bytes.TrimSpace(state))}
+		for _, address := range assigned {
+			if network, ok := address.(*net.IPNet); ok {
+				device.ips = append(device.ips, network.IP)
+			}
+		}
+		devices = append(devices, device)
+	}
+	return devices, nil
 }

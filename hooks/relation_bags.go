@@ -34,7 +34,7 @@ func hasRelation(endpoint string) reactive.Condition {
 
 // missingRelation blocks the unit, and gives the command that relates endpoint to a usual peer.
 func missingRelation(u *reactive.Unit, endpoint, peer string) error {
-	return reactive.Blocked("Missing %s relation: juju integrate %s:%s %s", endpoint, u.Env.Application(), endpoint, peer)
+	return reactive.Blocked("missing %s relation: juju integrate %s:%s %s", endpoint, u.Env.Application(), endpoint, peer)
 }
 
 // unlessGone drops the error of a read from a remote side that Juju has
@@ -69,7 +69,7 @@ func firstAnswer[T any](u *reactive.Unit, ids []hooktool.RelationID, parse func(
 				return answer, nil
 			}
 			if !errors.Is(err, errors.NotYetAvailable) {
-				fault = cmp.Or(fault, reactive.Blocked("Bad data from %s on %s: %v", unit, id.Endpoint, err))
+				fault = cmp.Or(fault, reactive.Blocked("bad data from %s on %s: %v", unit, id.Endpoint, err))
 			}
 		}
 	}
@@ -79,7 +79,7 @@ func firstAnswer[T any](u *reactive.Unit, ids []hooktool.RelationID, parse func(
 // waitingFor turns errors.NotYetAvailable into a waiting status.
 func waitingFor(err error, what string) error {
 	if errors.Is(err, errors.NotYetAvailable) {
-		return reactive.Waiting("Waiting for %s", what)
+		return reactive.Waiting("waiting for %s", what)
 	}
 	return err
 }

@@ -43,7 +43,7 @@ func (s *balancerState) read(u *reactive.Unit, b loadbalancer.Balancer, last str
 		return "", err
 	}
 	if len(ids) > 1 {
-		u.Warn("Only the oldest of %d %s relations is used", len(ids), b.Endpoint)
+		u.Warn("only the oldest of %d %s relations is used", len(ids), b.Endpoint)
 	}
 	var bag hooktool.Bag
 	provider, err := u.Juju.RemoteApplication(ids[0])

@@ -22,7 +22,7 @@ var authority = reactive.NewFact(func(u *reactive.Unit) (hooktool.RelationID, er
 		return hooktool.RelationID{}, missingRelation(u, tlscerts.Endpoint, "easyrsa:client")
 	}
 	if len(ids) > 1 {
-		u.Warn("Only the oldest of %d %s relations is used", len(ids), tlscerts.Endpoint)
+		u.Warn("only the oldest of %d %s relations is used", len(ids), tlscerts.Endpoint)
 	}
 	return ids[0], nil
 })
@@ -50,7 +50,7 @@ var certificates = reactive.NewFact(func(u *reactive.Unit) (tlscerts.Set, error)
 	}
 	set, err := tlscerts.Parse(bags, u.Env.Unit, tlscerts.RequestedNames(own))
 	if err != nil && !errors.Is(err, errors.NotYetAvailable) {
-		return tlscerts.Set{}, reactive.Blocked("Bad data on %s: %v", tlscerts.Endpoint, err)
+		return tlscerts.Set{}, reactive.Blocked("bad data on %s: %v", tlscerts.Endpoint, err)
 	}
 	return set, waitingFor(err, "certificates")
 })
@@ -86,7 +86,7 @@ var checkCertificates = reactive.Handler{
 	Run: func(u *reactive.Unit) error {
 		set, err := certificates.Of(u)
 		if err == nil && len(set.Missing) > 0 {
-			return reactive.Waiting("Waiting for a server certificate that covers %s", strings.Join(set.Missing, ", "))
+			return reactive.Waiting("waiting for a server certificate that covers %s", strings.Join(set.Missing, ", "))
 		}
 		return err
 	},
@@ -110,7 +110,7 @@ func certificateRequest(u *reactive.Unit, own hooktool.Bag) (tlscerts.Request, e
 	if err != nil {
 		return tlscerts.Request{}, err
 	}
-	local, err := interfaceAddresses(u.Host)
+	devices, err := networkDevices(u.Host)
 	if err != nil {
 		return tlscerts.Request{}, err
 	}
@@ -118,7 +118,7 @@ func certificateRequest(u *reactive.Unit, own hooktool.Bag) (tlscerts.Request, e
 	names := slices.Concat(
 		[]string{host.Loopback, u.Host.Hostname, fullName, fronts.Internal, fronts.External},
 		tlscerts.ServiceNames(dns.Domain, cluster.ServiceCIDRs),
-		unit.All, local, cluster.LoadBalancerIPs, cluster.HAAddresses, cluster.ExtraSANs,
+		unit.All, globalAddresses(devices), cluster.LoadBalancerIPs, cluster.HAAddresses, cluster.ExtraSANs,
 	)
 	if err != nil {
 		// A resolver that is down must not cost the certificate a name.

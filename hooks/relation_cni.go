@@ -119,10 +119,10 @@ var chooseCNI = reactive.Handler{
 		case len(plugins.byApplication) == 0:
 			return missingRelation(u, cni.Endpoint, cmp.Or(cluster.DefaultCNI, "calico"))
 		case cluster.DefaultCNI != "" && !related:
-			return reactive.Blocked("Option default-cni names %[1]s, which is not related: juju integrate %[2]s:%[3]s %[1]s",
+			return reactive.Blocked("option default-cni names %[1]s, which is not related: juju integrate %[2]s:%[3]s %[1]s",
 				cluster.DefaultCNI, u.Env.Application(), cni.Endpoint)
 		}
-		return reactive.Waiting("Waiting for the network plugin on %s", cni.Endpoint)
+		return reactive.Waiting("waiting for the network plugin on %s", cni.Endpoint)
 	},
 }
 

@@ -16,7 +16,7 @@ var etcdCluster = reactive.NewFact(func(u *reactive.Unit) (etcd.Cluster, error) 
 	}
 	// Another etcd holds another cluster, so it never stands in for the first.
 	if len(ids) > 1 {
-		u.Warn("Only the oldest of %d %s relations is used", len(ids), etcd.Endpoint)
+		u.Warn("only the oldest of %d %s relations is used", len(ids), etcd.Endpoint)
 	}
 	cluster, err := firstAnswer(u, ids[:1], etcd.Parse)
 	return cluster, waitingFor(err, "etcd")

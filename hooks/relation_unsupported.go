@@ -28,14 +28,14 @@ var noteUnsupported = reactive.Handler{
 			}
 		}
 		if len(related) > 0 {
-			u.Warn("Ignoring unsupported relations: %s", strings.Join(related, ", "))
+			u.Warn("ignoring unsupported relations: %s", strings.Join(related, ", "))
 		}
 		raw, err := rawOptions.Of(u)
 		if err != nil {
 			return err
 		}
 		if changed := options.Unsupported(raw); len(changed) > 0 {
-			u.Warn("Ignoring unsupported options: %s", strings.Join(changed, ", "))
+			u.Warn("ignoring unsupported options: %s", strings.Join(changed, ", "))
 		}
 		return nil
 	},

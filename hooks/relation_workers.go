@@ -206,6 +206,6 @@ var offerKubeControl = reactive.Handler{
 		if plan, err := kubecontrol.DecodePlan(shared[workerPlanKey]); err == nil && len(plan.Keys) > 0 {
 			return offer(u, kubecontrol.Endpoint, plan.Keys)
 		}
-		return reactive.Waiting("Waiting for the leader to settle what workers are told")
+		return reactive.Waiting("waiting for the leader to settle what workers are told")
 	},
 }
