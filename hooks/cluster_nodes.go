@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -22,16 +23,18 @@ import (
 const (
 	// sweepFile holds the result of the leader's last look at every Node.
 	sweepFile = host.StateDir + "/node-sweep.json"
-	// sweepBudget bounds how long relabelling keeps other hooks, such as a
-	// revocation, waiting. A later hook goes on where it stopped.
+	// sweepBudget bounds how long listing, and then relabelling, keep other hooks
+	// such as a revocation waiting. A later hook relabels the rest.
 	sweepBudget = 30 * time.Second
 )
 
 // sweep lets the hooks that do not list Nodes keep the status as it was.
 type sweep struct {
-	// Applied is a digest of the rules that every Node was given.
-	Applied  string   `json:"applied"`
-	Warnings []string `json:"warnings"`
+	// Applied is a digest of the rules, once they were tried on every Node.
+	Applied string `json:"applied"`
+	// Trouble says why a Node lacks them, and Strays describes those that no unit holds.
+	Trouble string   `json:"trouble,omitempty"`
+	Strays  []string `json:"strays,omitempty"`
 }
 
 // nodePlan gives what the Nodes are to carry. Its ControlPlaneLabels are nil
@@ -73,7 +76,7 @@ var labelNodes = reactive.Handler{
 		} else {
 			err = labelControlPlane(u, client, plan)
 		}
-		for _, warning := range last.Warnings {
+		for _, warning := range append(last.Strays, last.Trouble) {
 			u.Warn("%s", warning)
 		}
 		return err
@@ -113,37 +116,33 @@ func saveSweep(u *reactive.Unit, result sweep) error {
 }
 
 // sweepNodes labels every Node that a unit holds, and reports the others. A
-// Node that cannot be written does not hold up the rest.
+// Node that the cluster will not let it change does not hold up the rest.
 func sweepNodes(u *reactive.Unit, client *kube.Client, plan nodes.Plan) (sweep, error) {
-	deadline := u.Now().Add(sweepBudget)
-	ctx, cancel := context.WithTimeout(u.Context(), 2*sweepBudget)
+	ctx, cancel := context.WithTimeout(u.Context(), sweepBudget)
 	defer cancel()
 	all, err := client.Nodes(ctx)
 	if err != nil {
 		return sweep{}, err
 	}
-	result := sweep{Applied: digestOf(plan), Warnings: describeStrays(u, nodes.Survey(all, plan.Holders))}
-	assignments := plan.Assignments()
-	var failure error
+	result := sweep{Applied: digestOf(plan), Strays: describeStrays(u, nodes.Survey(all, plan.Holders))}
+	assignments, deadline := plan.Assignments(), u.Now().Add(sweepBudget)
 	for _, node := range all {
+		assignment, held := assignments[node.Name]
+		if !held {
+			continue
+		}
 		if u.Now().After(deadline) {
-			failure = reactive.Waiting("applying option pools to the Nodes")
+			result.Applied, result.Trouble = "", "option pools has yet to reach some Nodes"
 			break
 		}
-		if assignment, held := assignments[node.Name]; held {
-			if err := client.EditNode(ctx, node, assignment.Apply); failure == nil {
-				failure = err
+		if err := client.EditNode(u.Context(), node, assignment.Apply); err != nil {
+			result.Trouble = cmp.Or(result.Trouble, err.Error())
+			if errors.Is(err, kube.Unavailable) {
+				result.Applied = ""
 			}
 		}
 	}
-	if failure != nil {
-		result.Applied = ""
-		result.Warnings = append(result.Warnings, "some Nodes do not have their pool's labels and taints yet")
-	}
-	if err := saveSweep(u, result); err != nil {
-		return result, err
-	}
-	return result, failure
+	return result, saveSweep(u, result)
 }
 
 func labelControlPlane(u *reactive.Unit, client *kube.Client, plan nodes.Plan) error {

@@ -173,7 +173,7 @@ var pruneNodes = newAPIAction("prune-nodes", func(u *reactive.Unit, client *kube
 	}
 	strays.Orphans = kept
 	last := lastSweep(u)
-	last.Warnings = describeStrays(u, strays)
+	last.Strays = describeStrays(u, strays)
 	return results, cmp.Or(failure, saveSweep(u, last))
 }, leaderPrunes)
 

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -17,12 +18,14 @@ import (
 
 	"muster/lib/admission"
 	"muster/lib/kube"
+	"muster/lib/kubeconfig"
 	"muster/lib/label"
 	"muster/lib/nodes"
 	"muster/lib/pools"
 	"muster/lib/token"
 	"muster/templates"
 	"muster/tests/apiserver"
+	"muster/tests/kubebin"
 	"muster/tests/pki"
 )
 
@@ -118,6 +121,20 @@ func (c cluster) refuses(t *testing.T, bearer, path, patch, cause string) {
 	assert.Contains(t, body, cause, patch)
 }
 
+func (c cluster) kubectl(t *testing.T, bearer token.Value, args ...string) string {
+	t.Helper()
+	binaries, err := kubebin.Find()
+	require.NoError(t, err)
+	home := t.TempDir()
+	config := kubeconfig.Config{Server: c.URL, CA: c.CA.Cert, User: "worker", Token: bearer}
+	require.NoError(t, os.WriteFile(filepath.Join(home, "config"), config.YAML(), 0o600))
+	cmd := exec.CommandContext(t.Context(), binaries["kubectl"], args...)
+	cmd.Env = []string{"HOME=" + home, "KUBECONFIG=" + filepath.Join(home, "config")}
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return string(out)
+}
+
 // setLabel returns a patch. The value is JSON, and null removes the label.
 func setLabel(key, value string) string {
 	return fmt.Sprintf(`{"metadata":{"labels":{%q:%s}}}`, key, value)
@@ -176,10 +193,9 @@ func TestOnARealAPIServer(t *testing.T) {
 	})
 
 	t.Run("a narrow client labels its own Node as a stock worker does, and no more", func(t *testing.T) {
-		for _, key := range []string{"juju-application", "juju-charm", "juju.io/cloud", "topology.kubernetes.io/zone"} {
-			c.allows(t, "gpu-client", gpuNode, setLabel(key, `"a"`))
-		}
-		c.allows(t, "gpu-client", gpuNode, setLabel("juju.io/cloud", "null"))
+		c.kubectl(t, "gpu-client", "label", "node", "g0", "--overwrite", "juju-application=gpu", "juju.io/cloud=ec2", "topology.kubernetes.io/zone=a")
+		c.kubectl(t, "gpu-client", "label", "node", "g0", "juju.io/cloud-")
+		assert.Contains(t, c.kubectl(t, "gpu-client", "get", "node", "g0", "-o=jsonpath={.metadata.labels}"), `"juju-application":"gpu"`)
 		c.refuses(t, "gpu-client", vmNode, setLabel("rack", `"1"`), "own Node is g0")
 		c.refuses(t, "gpu-client", gpuNode, `{"spec":{"taints":null}}`, "cannot change taints")
 		for key, value := range map[string]string{

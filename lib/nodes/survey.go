@@ -22,7 +22,8 @@ type Holder struct {
 type Plan struct {
 	Rules   pools.Rules
 	Holders []Holder
-	// ControlPlane is the application whose Nodes also get ControlPlaneLabels.
+	// ControlPlane is the application whose Nodes also get ControlPlaneLabels,
+	// and the two labels by which workloads select the stock charm's.
 	ControlPlane string
 	// ControlPlaneLabels is nil when they are not known. Those Nodes then have
 	// no assignment, and so keep what they have.
@@ -53,7 +54,8 @@ func (p Plan) For(unit, application string) Assignment {
 	pool.Labels[pools.ApplicationLabel] = application
 	a := Assignment{Unit: unit, Labels: pool.Labels, Taints: pool.Taints}
 	if application == p.ControlPlane {
-		return a.Over(Assignment{Labels: p.ControlPlaneLabels})
+		stock := Assignment{Labels: label.Set{stockLabel: application, "juju-charm": "kubernetes-control-plane"}}
+		return a.Over(Assignment{Labels: p.ControlPlaneLabels}).Over(stock)
 	}
 	return a
 }

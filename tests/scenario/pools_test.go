@@ -209,7 +209,7 @@ func TestControlPlaneNodesFollowOptionLabels(t *testing.T) {
 	registerNode(c, name, "")
 	c.AddPool("vm", 1)
 	c.Settle()
-	want := map[string]string{"node-role.kubernetes.io/control-plane": "", pools.ApplicationLabel: "cp"}
+	want := map[string]string{"node-role.kubernetes.io/control-plane": "", pools.ApplicationLabel: "cp", "juju-application": "cp", "juju-charm": "kubernetes-control-plane"}
 	assert.Equal(t, want, readNode(c, name).Labels)
 
 	c.App.SetConfig(map[string]string{"labels": "not a label"})
@@ -219,7 +219,8 @@ func TestControlPlaneNodesFollowOptionLabels(t *testing.T) {
 
 	c.App.SetConfig(map[string]string{"labels": ""})
 	c.Settle()
-	assert.Equal(t, map[string]string{pools.ApplicationLabel: "cp"}, readNode(c, name).Labels)
+	delete(want, "node-role.kubernetes.io/control-plane")
+	assert.Equal(t, want, readNode(c, name).Labels)
 }
 
 func TestStrayNodesAreReportedAndOnlyDeadOrphansPruned(t *testing.T) {
@@ -277,7 +278,11 @@ func TestListPoolsShowsEachApplicationWithoutAnAPIServer(t *testing.T) {
 cp:
   units: cp/0-1
   rules: []
-  labels: {node-restriction.kubernetes.io/juju-application: cp, node-role.kubernetes.io/control-plane: ""}
+  labels:
+    juju-application: cp
+    juju-charm: kubernetes-control-plane
+    node-restriction.kubernetes.io/juju-application: cp
+    node-role.kubernetes.io/control-plane: ""
   taints: []
   token-ttl: 30d
   token-expiry: soft
