@@ -119,7 +119,7 @@ func TestPoolsAreTrustworthy(t *testing.T) {
 	assert.Contains(t, registerWorker(t, c, added, pool.Worker(1)).Labels, "node-role.kubernetes.io/gpu")
 
 	t.Log("The Nodes of a removed pool are reported, and pruned.")
-	pool.Application.Remove()
+	pool.Remove()
 	c.Settle()
 	c.UpdateStatus()
 	assert.Contains(t, added.Status.Message, "orphaned Nodes")

@@ -185,7 +185,7 @@ func TestPoolHasItsRightsBeforeItsTokensEvenWithABadOption(t *testing.T) {
 	}
 	require.NotEmpty(t, vm.Worker(0).Client)
 
-	vm.Application.Remove()
+	vm.Remove()
 	c.Settle()
 	assert.Empty(t, clientRole(c, "vm"))
 }
