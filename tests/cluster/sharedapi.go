@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"muster/lib/token"
+	"muster/lib/webhook"
 	"muster/tests/apiserver"
 	"muster/tests/juju"
 )
@@ -138,8 +139,8 @@ func (t unitTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 	if cp.cluster.api == nil || cp.APIDown || !running {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: os.NewSyscallError("connect", syscall.ECONNREFUSED)}
 	}
-	identity, ok := cp.store.Authenticate(token.Value(strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer ")))
-	if !ok || !cp.Machine.Active("muster-webhook.socket") {
+	identity, ok := cp.askWebhook(token.Value(strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer ")))
+	if !ok {
 		const unauthorized = `{"kind":"Status","apiVersion":"v1","status":"Failure","message":"Unauthorized","reason":"Unauthorized","code":401}`
 		return &http.Response{StatusCode: http.StatusUnauthorized, Request: request, Body: io.NopCloser(strings.NewReader(unauthorized))}, nil
 	}
@@ -148,4 +149,15 @@ func (t unitTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 	request.Header.Set("Impersonate-Uid", identity.UID)
 	request.Header["Impersonate-Group"] = identity.Groups
 	return cp.cluster.api.RoundTrip(request)
+}
+
+// askWebhook refuses every token while no webhook listens, as the real server does.
+func (cp *ControlPlane) askWebhook(tok token.Value) (webhook.Identity, bool) {
+	switch {
+	case cp.Authenticate != nil:
+		return cp.Authenticate(tok)
+	case cp.Machine.Active("muster-webhook.socket"):
+		return cp.store.Authenticate(tok)
+	}
+	return webhook.Identity{}, false
 }

@@ -30,6 +30,9 @@ type ControlPlane struct {
 	// APIDown makes the API server of a Full unit refuse connections, though
 	// its service is running.
 	APIDown bool
+	// Authenticate, if set, answers in place of Muster's webhook on a Bare or
+	// Full unit. A Predecessor sets it for as long as its own webhook serves.
+	Authenticate func(token.Value) (webhook.Identity, bool)
 
 	cluster *Cluster
 	// store stands for the webhook. onlooker reads the same files and notes no use.
@@ -96,6 +99,9 @@ func (cp *ControlPlane) Review(tok token.Value) (webhook.Identity, bool) {
 	c.t.Helper()
 	if c.options.Mode == Packed {
 		return cp.whoAmI(tok)
+	}
+	if cp.Authenticate != nil {
+		return cp.Authenticate(tok)
 	}
 	identity, ok := cp.store.Authenticate(tok)
 	c.check(cp.store.FlushUsage())
