@@ -3,6 +3,7 @@ package hooks
 import (
 	"encoding/json"
 	"fmt"
+	"runtime"
 
 	"github.com/juju/errors"
 
@@ -16,6 +17,12 @@ const (
 	kubernetesResource = "kubernetes"
 	cniResource        = "cni-plugins"
 )
+
+// resourceFiles are where each resource usually is on the operator's machine.
+var resourceFiles = map[string]string{
+	kubernetesResource: "./kubernetes-server-linux-" + runtime.GOARCH + ".tar.gz",
+	cniResource:        "./dist/cni-plugins.tar.gz",
+}
 
 // unpacked is what came of a resource. It is kept on disk, so that only a hook
 // which can follow `juju attach-resource` has to fetch and read the file.
@@ -56,12 +63,12 @@ var unpackCNIPlugins = reactive.Handler{
 		if cluster, err := clusterOptions.Of(u); err != nil || cluster.IgnoreMissingCNI {
 			return err
 		}
-		return reactive.Blocked("missing %s resource: %s", cniResource, attachCommand(u, cniResource))
+		return reactive.Blocked("missing %s resource: make cni-plugins && %s", cniResource, attachCommand(u, cniResource))
 	},
 }
 
 func attachCommand(u *reactive.Unit, name string) string {
-	return fmt.Sprintf("juju attach-resource %s %s=./%[2]s.tar.gz", u.Env.Application(), name)
+	return fmt.Sprintf("juju attach-resource %s %s=%s", u.Env.Application(), name, resourceFiles[name])
 }
 
 // unpackResource returns what came of a resource, and unpacks it if it is new

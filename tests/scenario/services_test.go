@@ -190,7 +190,7 @@ func TestMissingCNIPluginsBlockWithTheCommandButHoldUpNothing(t *testing.T) {
 	c := cluster.Deploy(t, cluster.Options{Mode: cluster.Full})
 	c.Attach("cni-plugins", nil)
 	c.Settle()
-	assertUnitStatus(t, c.CP(0), hooktool.Blocked, "juju attach-resource cp cni-plugins=./cni-plugins.tar.gz")
+	assertUnitStatus(t, c.CP(0), hooktool.Blocked, "juju attach-resource cp cni-plugins=./dist/cni-plugins.tar.gz")
 	assert.True(t, c.CP(0).Machine.Active("kube-apiserver"))
 
 	c.AttachResources()
