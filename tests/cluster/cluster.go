@@ -130,7 +130,7 @@ func Deploy(t TB, options Options) *Cluster {
 	if options.Predecessor != nil {
 		charm = options.Predecessor(c)
 	}
-	c.App = c.Model.Deploy(cmp.Or(options.Name, "cp"), charm, cmp.Or(options.Units, 1))
+	c.App = c.Deploy(cmp.Or(options.Name, "cp"), charm, cmp.Or(options.Units, 1))
 	c.App.SetConfig(options.Config)
 	if options.Mode != Bare {
 		if options.Predecessor == nil {

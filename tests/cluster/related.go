@@ -63,7 +63,7 @@ func (c *Cluster) AddCloudProvider() *Pool {
 
 func (c *Cluster) deployPool(name string, requirer *charms.Requirer, units int) *Pool {
 	c.t.Helper()
-	return &Pool{Application: c.Model.Deploy(name, requirer.Charm(), units), Requirer: requirer, cluster: c}
+	return &Pool{Application: c.Deploy(name, requirer.Charm(), units), Requirer: requirer, cluster: c}
 }
 
 // Relate relates the pool on kube-control, again once Relation is gone.
@@ -129,7 +129,7 @@ func (c *Cluster) addBundle() {
 func (c *Cluster) AddEasyRSA() {
 	c.t.Helper()
 	c.EasyRSA = &charms.EasyRSA{CA: c.CA}
-	c.Model.Deploy("easyrsa", c.EasyRSA.Charm(), 1)
+	c.Deploy("easyrsa", c.EasyRSA.Charm(), 1)
 	c.relate("certificates", "easyrsa:client")
 }
 
@@ -142,7 +142,7 @@ func (c *Cluster) AddEtcd() {
 		server := c.RealEtcd()
 		c.Etcd.ConnectionString, c.Etcd.Client = server.URL, server.Client
 	}
-	c.Model.Deploy("etcd", c.Etcd.Charm(), 1)
+	c.Deploy("etcd", c.Etcd.Charm(), 1)
 	c.relate("etcd", "etcd:db")
 }
 
@@ -163,7 +163,7 @@ func (c *Cluster) RealEtcd() *apiserver.Etcd {
 func (c *Cluster) AddContainerd() {
 	c.t.Helper()
 	c.Containerd = &charms.Containerd{}
-	c.Model.Deploy("containerd", c.Containerd.Charm(), 0)
+	c.Deploy("containerd", c.Containerd.Charm(), 0)
 	c.relate("container-runtime", "containerd:containerd")
 }
 
@@ -171,7 +171,7 @@ func (c *Cluster) AddContainerd() {
 func (c *Cluster) AddCalico() {
 	c.t.Helper()
 	c.Calico = &charms.Calico{CIDR: PodCIDR}
-	c.Model.Deploy("calico", c.Calico.Charm(), 0)
+	c.Deploy("calico", c.Calico.Charm(), 0)
 	c.relate("cni", "calico:cni")
 }
 
@@ -180,7 +180,7 @@ func (c *Cluster) AddCalico() {
 func (c *Cluster) AddBalancer() *charms.LoadBalancer {
 	c.t.Helper()
 	balancer := &charms.LoadBalancer{Address: BalancerAddress}
-	c.Model.Deploy("kubeapi-load-balancer", balancer.Charm(), 1)
+	c.Deploy("kubeapi-load-balancer", balancer.Charm(), 1)
 	c.relate("loadbalancer-internal", "kubeapi-load-balancer:lb-consumers")
 	c.relate("loadbalancer-external", "kubeapi-load-balancer:lb-consumers")
 	return balancer
@@ -190,7 +190,7 @@ func (c *Cluster) AddBalancer() *charms.LoadBalancer {
 func (c *Cluster) AddCoreDNS() *charms.CoreDNS {
 	c.t.Helper()
 	dns := &charms.CoreDNS{Address: CoreDNSAddress, Domain: "cluster.local", Port: "53"}
-	c.Model.Deploy("coredns", dns.Charm(), 1)
+	c.Deploy("coredns", dns.Charm(), 1)
 	c.relate("dns-provider", "coredns:dns-provider")
 	return dns
 }
@@ -199,7 +199,7 @@ func (c *Cluster) AddCoreDNS() *charms.CoreDNS {
 func (c *Cluster) AddGrafanaAgent() *charms.GrafanaAgent {
 	c.t.Helper()
 	agent := &charms.GrafanaAgent{}
-	c.Model.Deploy("grafana-agent", agent.Charm(), 0)
+	c.Deploy("grafana-agent", agent.Charm(), 0)
 	c.relate("cos-agent", "grafana-agent:cos-agent")
 	return agent
 }

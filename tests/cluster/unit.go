@@ -204,12 +204,13 @@ type fileStamp struct {
 
 func (cp *ControlPlane) stampFiles() map[string]fileStamp {
 	stamps := map[string]fileStamp{}
-	// A file that vanishes during the walk is rightly left out.
-	_ = filepath.WalkDir(cp.Host.Root, func(path string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(cp.Host.Root, func(path string, entry fs.DirEntry, err error) error {
 		path = strings.TrimPrefix(path, cp.Host.Root)
 		ignored := slices.Contains(notByHooks, path)
 		switch {
+		case errors.Is(err, fs.ErrNotExist): // It vanished during the walk.
 		case err != nil:
+			return err
 		case entry.IsDir() && ignored:
 			return fs.SkipDir
 		case !entry.IsDir() && !ignored:
@@ -219,6 +220,7 @@ func (cp *ControlPlane) stampFiles() map[string]fileStamp {
 		}
 		return nil
 	})
+	cp.cluster.check(err)
 	return stamps
 }
 

@@ -179,7 +179,8 @@ func secretGet(c *Context, in *invocation) (any, error) {
 // managedSecret finds a secret that this unit may change, and no other.
 func (c *Context) managedSecret(uri, label string) (*secret, error) {
 	s, err := c.findSecret(uri, label)
-	if errors.Is(err, errors.NotFound) || err == nil && !(s.owner.includes(c.Unit) && (s.owner.unit != nil || c.isLeader())) {
+	manages := err == nil && s.owner.includes(c.Unit) && (s.owner.unit != nil || c.isLeader())
+	if errors.Is(err, errors.NotFound) || err == nil && !manages {
 		return nil, errors.NotFoundf("secret %q", cmp.Or(label, uri))
 	}
 	return s, err
