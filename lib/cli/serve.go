@@ -5,7 +5,9 @@ import (
 	"flag"
 	"log/slog"
 	"net"
+	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"muster/lib/tokenfile"
@@ -69,6 +71,9 @@ func (s *serveSettings) serve(ctx context.Context, streams streams, args []strin
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	s.Log = slog.New(slog.NewTextHandler(streams.err, nil))
+	if os.Getenv("GOMEMLIMIT") == "" {
+		s.Reloaded = fitMemory
+	}
 	server, err := webhook.NewServer(s.Config)
 	if err != nil {
 		return err
@@ -84,4 +89,11 @@ func (s *serveSettings) serve(ctx context.Context, streams streams, args []strin
 	}
 	s.Log.Info("listening", "url", scheme+"://"+listeners.Reviews.Addr().String()+"/authenticate")
 	return server.Serve(ctx, listeners)
+}
+
+// fitMemory sets the runtime's soft limit to what a reload of that many tokens
+// needs. Left alone, the collector would let the heap grow to twice that.
+func fitMemory(tokens int) {
+	const base, perToken = 16 << 20, 800
+	debug.SetMemoryLimit(base + perToken*int64(tokens))
 }

@@ -16,7 +16,7 @@ func Check(data []byte) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	file.Problems = slices.Concat(file.Problems, apiServerWarnings(data, file), weakTokens(file.Rows), sharedUIDs(file.Rows))
+	file.Problems = slices.Concat(file.Problems, apiServerWarnings(string(data), file), weakTokens(file.Rows), sharedUIDs(file.Rows))
 	sortProblems(file.Problems)
 	return file, nil
 }
@@ -54,14 +54,14 @@ func sharedUIDs(rows []Row) []Problem {
 }
 
 // apiServerWarnings compares file with kube-apiserver's reading of data.
-func apiServerWarnings(data []byte, file File) []Problem {
+func apiServerWarnings(data string, file File) []Problem {
 	text, wasUTF16 := decodeText(data)
 	switch {
 	case wasUTF16:
 		return []Problem{{Line: 1, Cause: "kube-apiserver cannot read UTF-16; save the file as UTF-8"}}
 	case detectDelimiter(text) != ',':
 		return []Problem{{Line: 1, Cause: "kube-apiserver reads only commas between columns; save the file with commas"}}
-	case strings.Count(text, "\n") != strings.Count(string(data), "\n"):
+	case strings.Count(text, "\n") != strings.Count(data, "\n"):
 		return []Problem{{Line: 1, Cause: "kube-apiserver does not end a line at a lone carriage return; save the file with LF line ends"}}
 	}
 	if slices.ContainsFunc(file.Problems, func(p Problem) bool { return p.Cause == reorderedWarning }) {

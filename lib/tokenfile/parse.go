@@ -21,7 +21,9 @@ const batchLines = 256
 
 // Parse reads a token file. A bad line becomes a Problem and costs no other
 // line. Only a file or a line over its limit is an error.
-func Parse(data []byte) (File, error) {
+func Parse(data []byte) (File, error) { return parse(string(data)) }
+
+func parse(data string) (File, error) {
 	if len(data) > MaxFileBytes {
 		return File{}, errFileTooLarge
 	}
@@ -54,6 +56,7 @@ type parser struct {
 	delimiter byte
 	order     order
 	batch     batch
+	records   []record // Reused for each batch.
 	file      File
 	rowOf     map[token.Value]int // Index in file.Rows.
 	// started is true from the first header or row on. Text above is a title.
@@ -88,7 +91,7 @@ func (p *parser) addLine(number int, line string) {
 		p.warn(number, "the encoding is not UTF-8, and was read as Windows-1252; save the file as UTF-8")
 		line, _ = charmap.Windows1252.NewDecoder().String(line) // Every byte has a decoding.
 	}
-	cells, err := splitCells(make([]string, 0, columnCount), line, p.delimiter)
+	cells, err := splitCells(p.batch.spare[len(p.batch.lines)][:0], line, p.delimiter)
 	switch {
 	case strings.Contains(line, "\x00"):
 		p.fault(number, "the line has NUL bytes, as after a crash; restore it")
@@ -143,12 +146,11 @@ func (p *parser) decodeBatch() error {
 	if len(p.batch.lines) == 0 {
 		return nil
 	}
-	var records []record
-	if err := gocsv.UnmarshalCSVWithoutHeaders(&p.batch, &records); err != nil {
+	if err := gocsv.UnmarshalCSVWithoutHeaders(&p.batch, &p.records); err != nil {
 		return errors.Annotate(err, "cannot decode the rows")
 	}
 	for i, number := range p.batch.lines {
-		row, warning, err := records[i].row()
+		row, warning, err := p.records[i].row()
 		if err != nil {
 			p.fault(number, err.Error())
 			continue
@@ -159,7 +161,7 @@ func (p *parser) decodeBatch() error {
 		row.Line = number
 		p.addRow(row)
 	}
-	p.batch = batch{cells: p.batch.cells[:0], lines: p.batch.lines[:0]}
+	p.batch.cells, p.batch.lines, p.batch.next = p.batch.cells[:0], p.batch.lines[:0], 0
 	return nil
 }
 
@@ -183,6 +185,8 @@ type batch struct {
 	cells [][]string
 	lines []int
 	next  int
+	// spare is room for the cells of each line.
+	spare [batchLines][columnCount]string
 }
 
 func (b *batch) Read() ([]string, error) {

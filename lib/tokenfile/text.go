@@ -1,7 +1,6 @@
 package tokenfile
 
 import (
-	"bytes"
 	"strings"
 	"unicode"
 
@@ -13,28 +12,28 @@ const byteOrderMark = "\ufeff"
 
 // decodeText returns data as text in which every line ends in LF, and whether
 // it was UTF-16. Bytes that are not UTF-8 are left for their line to deal with.
-func decodeText(data []byte) (text string, wasUTF16 bool) {
+func decodeText(data string) (text string, wasUTF16 bool) {
 	if wide := utf16Encoding(data); wide != nil {
-		if decoded, err := wide.NewDecoder().Bytes(data); err == nil {
+		if decoded, err := wide.NewDecoder().String(data); err == nil {
 			data, wasUTF16 = decoded, true
 		}
 	}
 	const dosEndOfFile = "\x1a"
-	text = strings.TrimSuffix(string(data), dosEndOfFile)
+	text = strings.TrimSuffix(data, dosEndOfFile)
 	text = strings.ReplaceAll(text, "\r\n", "\n")
 	return strings.ReplaceAll(text, "\r", "\n"), wasUTF16
 }
 
 // utf16Encoding recognises UTF-16 by its byte-order mark, or by the zero bytes
 // of two ASCII characters.
-func utf16Encoding(data []byte) encoding.Encoding {
+func utf16Encoding(data string) encoding.Encoding {
 	zeroesAt := func(i int) bool {
 		return len(data) >= 4 && data[i] == 0 && data[i+2] == 0 && data[1-i] != 0 && data[3-i] != 0
 	}
 	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), zeroesAt(1):
+	case strings.HasPrefix(data, "\xff\xfe"), zeroesAt(1):
 		return utf.UTF16(utf.LittleEndian, utf.IgnoreBOM)
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), zeroesAt(0):
+	case strings.HasPrefix(data, "\xfe\xff"), zeroesAt(0):
 		return utf.UTF16(utf.BigEndian, utf.IgnoreBOM)
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/juju/errors"
 
@@ -99,7 +100,8 @@ func Read(path string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	file, err := Parse(data)
+	// Nothing else holds data, and a copy would add megabytes to each reload.
+	file, err := parse(unsafe.String(unsafe.SliceData(data), len(data)))
 	return file, errors.Annotatef(err, "cannot read %s", path)
 }
 

@@ -58,16 +58,14 @@ func newForwarder(path string, log *slog.Logger) *forwarder {
 	}
 }
 
+// takes reports whether an unknown token is to be forwarded. One of Muster's
+// stays here, even if it was pasted with something before it.
+func (f *forwarder) takes(tok string) bool {
+	return tok != "" && !strings.Contains(tok, "muster_") && f.endpoint.get() != ""
+}
+
 func (f *forwarder) review(ctx context.Context, request reviewRequest) (reviewStatus, result) {
-	// A token of Muster's stays here even if it was pasted with something before it.
-	if request.Spec.Token == "" || strings.Contains(request.Spec.Token, "muster_") {
-		return reviewStatus{}, unknown
-	}
-	endpoint := f.endpoint.get()
-	if endpoint == "" {
-		return reviewStatus{}, unknown
-	}
-	status, err := f.ask(ctx, endpoint, request)
+	status, err := f.ask(ctx, f.endpoint.get(), request)
 	switch {
 	case err != nil:
 		return reviewStatus{Error: "cannot ask authn-webhook-endpoint: " + err.Error()}, forwardFailed
@@ -116,7 +114,7 @@ func readAnswer(answer *http.Response) (reviewStatus, error) {
 	case code < http.StatusOK || code >= http.StatusMultipleChoices:
 		return reviewStatus{}, errors.Errorf("it answered with HTTP status %d", code)
 	}
-	var response reviewResponse
+	var response struct{ Status reviewStatus }
 	if json.NewDecoder(io.LimitReader(answer.Body, maxReviewBytes)).Decode(&response) != nil {
 		return reviewStatus{}, errors.New("its answer is not a TokenReview of at most 128 KiB")
 	}

@@ -60,9 +60,10 @@ func ReadGuard(path string) (*Guard, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	var guard Guard
+	// Sized at once, the list does not leave four times its size in garbage.
+	guard := Guard{Live: make([]LiveToken, 0, bytes.Count(data, []byte("{")))}
 	// The decoder's error is dropped because it can quote the file.
-	if json.Unmarshal(data, &guard) != nil || guard.Live == nil {
+	if json.Unmarshal(data, &guard) != nil || !bytes.Contains(data, []byte(`"live"`)) {
 		return nil, errors.Errorf("cannot read %s: it is damaged; the next hook writes it again", path)
 	}
 	return &guard, nil

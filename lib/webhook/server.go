@@ -67,7 +67,7 @@ func NewServer(config Config) (*Server, error) {
 			return nil, err
 		}
 	}
-	s.mux.Handle("POST /authenticate", &reviewer{store, newForwarder(config.ForwardFile, s.log), s.metrics.count})
+	s.mux.Handle("POST /authenticate", &reviewer{store: store, forwarder: newForwarder(config.ForwardFile, s.log), count: s.metrics.count})
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	if config.PoolsFile != "" {
 		s.mux.Handle("/admit", admission.Handler(config.PoolsFile, store.NodeOf))

@@ -22,6 +22,8 @@ type StoreConfig struct {
 	Now func() time.Time
 	// Log gets a few lines for each change to a file, and none for a review.
 	Log *slog.Logger
+	// Reloaded, if set, is told how many tokens stand after each reload.
+	Reloaded func(tokens int)
 }
 
 // Identity is who a token's holder is.
@@ -137,6 +139,9 @@ func (s *Store) reload(last *snapshot) *snapshot {
 		s.config.Log.Warn("skipping bad lines; `muster check` lists them", "count", len(faults), "first", faults[0].String())
 	}
 	s.config.Log.Info("serving tokens", "count", len(next.entries), "refused", len(next.dead), "generation", judge.generation)
+	if s.config.Reloaded != nil {
+		s.config.Reloaded(len(next.entries))
+	}
 	return next
 }
 

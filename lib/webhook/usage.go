@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,6 +39,9 @@ func ReadUsage(path string) (map[string]Use, error) {
 	return uses, nil
 }
 
+// span is a Use in Unix nanoseconds, at a third of the size.
+type span struct{ first, last int64 }
+
 // usage collects uses for the usage file.
 type usage struct {
 	path string
@@ -47,21 +51,23 @@ type usage struct {
 
 	flushing sync.Mutex
 	mu       sync.Mutex
-	uses     map[string]Use
+	uses     map[string]span
 	dirty    bool
 	written  stamp // Guarded by flushing.
 }
 
 func newUsage(path string, log *slog.Logger) *usage {
-	u := &usage{path: path, firstUse: make(chan struct{}, 1), uses: map[string]Use{}, written: stampOf(path)}
+	u := &usage{path: path, firstUse: make(chan struct{}, 1), uses: map[string]span{}, written: stampOf(path)}
 	if path == "" {
 		return u
 	}
-	if uses, err := ReadUsage(path); err != nil {
+	uses, err := ReadUsage(path)
+	if err != nil {
 		log.Warn("starting with no record of use", "cause", err.Error())
 		u.dirty = true
-	} else {
-		u.uses = uses
+	}
+	for id, use := range uses {
+		u.uses[id] = span{use.First.UnixNano(), use.Last.UnixNano()}
 	}
 	return u
 }
@@ -74,14 +80,14 @@ func (u *usage) note(id string, now time.Time) {
 	defer u.mu.Unlock()
 	use, seen := u.uses[id]
 	if !seen {
-		use.First = now.UTC()
+		use.first = now.UnixNano()
 		select {
 		case u.firstUse <- struct{}{}:
 		default:
 		}
 	}
-	if !seen || now.After(use.Last) {
-		use.Last = now.UTC()
+	if now.UnixNano() > use.last {
+		use.last = now.UnixNano()
 		u.uses[id], u.dirty = use, true
 	}
 }
@@ -98,11 +104,7 @@ func (u *usage) flush(keep func(id string) bool) error {
 	if !changed {
 		return nil
 	}
-	data, err := json.Marshal(uses)
-	if err == nil {
-		err = host.WriteAtomic(u.path, append(data, '\n'), 0o600)
-	}
-	if err != nil {
+	if err := host.WriteAtomic(u.path, marshalUses(uses), 0o600); err != nil {
 		u.mu.Lock()
 		u.dirty = true
 		u.mu.Unlock()
@@ -113,14 +115,31 @@ func (u *usage) flush(keep func(id string) bool) error {
 }
 
 // take returns a copy of the uses if they need writing, and marks them clean.
-func (u *usage) take(keep func(id string) bool, force bool) (map[string]Use, bool) {
+func (u *usage) take(keep func(id string) bool, force bool) (map[string]span, bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	before := len(u.uses)
-	maps.DeleteFunc(u.uses, func(id string, _ Use) bool { return !keep(id) })
+	maps.DeleteFunc(u.uses, func(id string, _ span) bool { return !keep(id) })
 	if !force && !u.dirty && len(u.uses) == before {
 		return nil, false
 	}
 	u.dirty = false
 	return maps.Clone(u.uses), true
+}
+
+// marshalUses writes what ReadUsage reads. For thousands of tokens it needs a
+// fraction of the memory that json.Marshal would.
+func marshalUses(uses map[string]span) []byte {
+	const lineBytes = 104
+	out := append(make([]byte, 0, (len(uses)+1)*lineBytes), '{')
+	for i, id := range slices.Sorted(maps.Keys(uses)) {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = appendString(append(out, '\n'), id)
+		out = time.Unix(0, uses[id].first).UTC().AppendFormat(append(out, `:{"first":"`...), time.RFC3339Nano)
+		out = time.Unix(0, uses[id].last).UTC().AppendFormat(append(out, `","last":"`...), time.RFC3339Nano)
+		out = append(out, `"}`...)
+	}
+	return append(out, "\n}\n"...)
 }
