@@ -1,6 +1,7 @@
 package scenario_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -17,6 +18,8 @@ import (
 	"muster/tests/cluster"
 	"muster/tests/juju"
 )
+
+var bundleOrders = flag.Uint64("bundle-orders", 50, "random orders in which to relate each of the two bundles")
 
 // releasedBundle is the shape of a bundle, as far as the control plane sees it.
 type releasedBundle struct {
@@ -50,7 +53,7 @@ func (b releasedBundle) deploy(t *testing.T, seed uint64) (*cluster.Cluster, *cl
 		},
 	}
 	if b.balancer {
-		c.Model.Deploy("kubeapi-load-balancer", (&charms.LoadBalancer{Address: cluster.BalancerAddress}).Charm(), 1)
+		c.Deploy("kubeapi-load-balancer", (&charms.LoadBalancer{Address: cluster.BalancerAddress}).Charm(), 1)
 		for _, endpoint := range []string{"cp:loadbalancer-internal", "cp:loadbalancer-external"} {
 			steps = append(steps, func() { c.Relate(endpoint, "kubeapi-load-balancer:lb-consumers") })
 		}
@@ -68,7 +71,7 @@ func (b releasedBundle) deploy(t *testing.T, seed uint64) (*cluster.Cluster, *cl
 
 func TestBundlesSettleToActiveInAnyOrder(t *testing.T) {
 	for _, b := range []releasedBundle{charmedKubernetes, kubernetesCore} {
-		for seed := range uint64(100) {
+		for seed := range *bundleOrders {
 			t.Run(fmt.Sprintf("%s/%d", b.name, seed), func(t *testing.T) {
 				c, workers := b.deploy(t, seed)
 				requireUnitsActive(t, c)

@@ -248,7 +248,7 @@ func TestWhatIsNotSupportedIsNamedInTheStatus(t *testing.T) {
 		"ceph-client": "ceph-client", "openstack": "openstack-integration", "keystone-credentials": "keystone-credentials",
 	} {
 		peer := juju.MustParseCharm(fmt.Sprintf("name: peer\nprovides: {client: {interface: %s}}", kind))
-		c.Model.Deploy(endpoint, peer.With(func(*juju.Context) error { return nil }), 1)
+		c.Deploy(endpoint, peer.With(func(*juju.Context) error { return nil }), 1)
 		relation := c.Relate("cp:"+endpoint, endpoint+":client")
 		c.Settle()
 		assert.Contains(t, cp.Status.Message, "unsupported relations: "+endpoint)
