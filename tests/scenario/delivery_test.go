@@ -1,0 +1,105 @@
+package scenario_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"muster/tests/charms"
+	"muster/tests/cluster"
+	"muster/tests/juju"
+)
+
+// secretOf returns the secret that holds a worker's tokens, or nil.
+func (r rig) secretOf(w *charms.Worker) *juju.Secret {
+	for _, secret := range r.Secrets() {
+		if secret.Content["client-token"] == w.Client.Reveal() {
+			return &secret
+		}
+	}
+	return nil
+}
+
+func TestDeliveryFollowsTheOptionAndWhatEachUnitOffers(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{}, 3)
+	workers := r.vm.Workers()
+	for i, offered := range []string{"", "[0]", "[0, 1]"} {
+		workers[i].Ask(juju.Bag{"schema_vers": offered})
+	}
+	for _, c := range []struct {
+		delivery string
+		inSecret []bool
+	}{{"auto", []bool{false, false, true}}, {"secrets", []bool{false, true, true}}, {"databag", []bool{false, false, false}}} {
+		r.App.SetConfig(map[string]string{"token-delivery": c.delivery})
+		r.Settle()
+		r.requireServed(workers...)
+		for i, w := range workers {
+			secret := r.secretOf(w)
+			require.Equal(t, c.inSecret[i], secret != nil, "%s, %s", c.delivery, w.Name)
+			assert.Equal(t, c.inSecret[i], r.published(r.Leader(), r.vm)[w.User()].Kubelet == "")
+			if secret != nil {
+				assert.Equal(t, []string{w.Name}, secret.Grantees)
+			}
+		}
+	}
+}
+
+func TestASecretKeepsItsIDAndGoesWithItsUnit(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Units: 2}, 0)
+	w := r.AddRequirer("csi", charms.NewClient(), 1).Worker(0) // It ignores secret-changed.
+	r.Settle()
+	first, old := r.secretOf(w), w.Client
+
+	r.CP(1).Elect()
+	r.act("rotate-tokens", juju.Params{"application": "csi"})
+	require.NotEqual(t, old, w.Client)
+	r.act("revoke-tokens", juju.Params{"application": "csi"})
+	r.requireServed(w)
+	assert.Equal(t, first.URI, r.secretOf(w).URI)
+	assert.Equal(t, []int{3}, r.secretOf(w).Revisions)
+
+	w.Remove()
+	r.Settle()
+	assert.Len(t, r.Secrets(), 1, "only the ledger's key is left")
+	assert.Zero(t, w.SecretErrors)
+}
+
+func TestUnitsWithOneUserOnTwoRelationsGetTwoSecrets(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Config: map[string]string{"token-delivery": "secrets"}}, 1)
+	first, second := r.vm.Worker(0), r.AddPool("gpu", 1).Worker(0)
+	second.Hostname = first.Hostname
+	second.SetAddress(first.Address())
+	far := r.AddRemotePool("far", 1).Worker(0)
+	r.Settle()
+	r.requireServed(first, second, far)
+	assert.NotEqual(t, r.secretOf(first).URI, r.secretOf(second).URI)
+	assert.NotNil(t, r.secretOf(far))
+}
+
+func TestAUnitThatLeavesBeforeItsSecretIsMadeFailsNoHook(t *testing.T) {
+	t.Parallel()
+	for steps := range 25 {
+		for name, leave := range map[string]func(*cluster.Pool){
+			"unit":     func(p *cluster.Pool) { p.Worker(0).Remove() },
+			"relation": func(p *cluster.Pool) { p.Relation.Remove() },
+		} {
+			for _, add := range []func(rig) *cluster.Pool{
+				func(r rig) *cluster.Pool { return r.AddPool("near", 1) },
+				func(r rig) *cluster.Pool { return r.AddRemotePool("far", 1) },
+			} {
+				r := newRig(t, cluster.Options{Unwatched: true, Config: map[string]string{"token-delivery": "secrets"}}, 0)
+				pool := add(r)
+				for range steps {
+					r.Step()
+				}
+				leave(pool)
+				r.Settle()
+				assert.Len(t, r.Secrets(), 1, "the %s left after %d hooks", name, steps)
+			}
+		}
+	}
+}

@@ -1,0 +1,221 @@
+package scenario_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"muster/lib/hooktool"
+	"muster/lib/host"
+	"muster/tests/cluster"
+	"muster/tests/juju"
+)
+
+func TestTheOldTokenWorksUntilTheNewIsSeenOnAnyUnit(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Units: 3}, 2)
+	w, other := r.vm.Worker(0), r.vm.Worker(1)
+	old, untouched := w.Tokens, other.Tokens
+	dry := r.Leader().Run("rotate-tokens", juju.Params{"unit": "vm/0", "dry-run": true})
+	assert.Empty(t, cluster.Changes(dry))
+	assert.Equal(t, map[string]string{"count": "3", "units": "vm/0"}, r.act("rotate-tokens", juju.Params{"unit": "vm/0"}))
+	r.pass(day)
+	r.requireAccepted(old.All()...)
+
+	r.CP(2).Review(w.Kubelet)
+	r.pass(overlap - time.Second)
+	r.requireAccepted(old.All()...)
+	r.pass(time.Second)
+	r.requireRefused(old.All()...)
+	r.requireServed(w)
+	assert.Equal(t, untouched, other.Tokens)
+}
+
+func TestAPoolRotatesByItselfInOnePublication(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Units: 2, Config: map[string]string{"token-ttl": "90d"}}, 3)
+	old, admin := r.vm.Worker(2).Tokens, r.list(r.Leader(), juju.Params{"unit": "cp/1", "role": "admin"})
+	r.pass(45*day - time.Minute)
+	require.Equal(t, old, r.vm.Worker(2).Tokens)
+
+	r.Advance(time.Minute)
+	publications := 0
+	for _, record := range r.UpdateStatus() {
+		publications += strings.Count(fmt.Sprint(record.Writes), "creds")
+	}
+	assert.Equal(t, 1, publications)
+	assert.NotEqual(t, old, r.vm.Worker(2).Tokens)
+	assert.Len(t, r.list(r.Leader(), juju.Params{"unit": "cp/1", "role": "admin"}), len(admin)+1)
+}
+
+func TestARotationSurvivesACrashOrAnElectionAtEveryStep(t *testing.T) {
+	t.Parallel()
+	for name, disturb := range map[string]func(rig){
+		"crash":    func(r rig) { r.Leader().FailCommit() },
+		"election": func(r rig) { r.CP((r.Leader().Number + 1) % 2).Elect() },
+	} {
+		for step, reached := 0, true; reached; step++ {
+			r := newRig(t, cluster.Options{Units: 2, Unwatched: true, Config: map[string]string{"token-delivery": "secrets"}}, 1)
+			w := r.vm.Worker(0)
+			old, hooks := w.Tokens, 0
+			reached = false
+			r.MustRun("rotate-tokens", juju.Params{"unit": "vm/0"})
+			r.AfterHook(func(*juju.Record) {
+				r.requireAccepted(w.All()...)
+				if hooks++; hooks == step+1 {
+					reached = true
+					disturb(r)
+				}
+			})
+			r.Settle()
+			r.finishRotation(w)
+			r.UpdateStatus()
+			require.Equal(t, map[string]int{"active": 3}, r.statesOf("vm/0"), "%s after hook %d", name, step)
+			r.requireRefused(old.All()...)
+		}
+	}
+}
+
+func TestBadParametersChangeNothingAndNameTheChoices(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{}, 2)
+	r.act("rotate-tokens", juju.Params{"unit": "vm/0"})
+	for _, action := range []string{"rotate-tokens", "revoke-tokens"} {
+		r.fails(r.Leader(), action, nil, "exactly one of unit=")
+		r.fails(r.Leader(), action, juju.Params{"unit": "vm/0", "all": true}, "exactly one of unit=")
+		r.fails(r.Leader(), action, juju.Params{"unit": "vm/7"}, `unknown unit "vm/7": choose from cp/0, vm/0, vm/1`)
+		r.fails(r.Leader(), action, juju.Params{"application": "v"}, "choose from cp, vm")
+	}
+	r.fails(r.Leader(), "revoke-tokens", juju.Params{"token-id": "000000000000"}, "no token has that id")
+	r.fails(r.Leader(), "list-identities", juju.Params{"role": "root"}, "choose from kubelet, proxy")
+	r.fails(r.Leader(), "list-identities", juju.Params{"state": "old"}, "choose from pending, active")
+	r.fails(r.Leader(), "list-identities", juju.Params{"unit": "vm/7"}, "choose from cp/0")
+	r.fails(r.Leader(), "list-identities", juju.Params{"format": "xml"}, "table")
+
+	pasted := r.vm.Worker(0).Kubelet.Reveal()
+	assert.NotContains(t, r.Leader().Run("revoke-tokens", juju.Params{"token-id": pasted}).Failure, pasted)
+	r.fails(r.Leader(), "revoke-tokens", juju.Params{"all": true, "reason": "leaked " + pasted}, "seems to hold a token")
+}
+
+func TestAnOfflineWorkerIsOverdueAndRecovers(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{}, 2)
+	offline, online := r.vm.Worker(0), r.vm.Worker(1)
+	old := offline.Tokens
+	offline.Pause()
+	for range 100 {
+		r.Use(online.Kubelet)
+		r.CP(0).UseOwnTokens()
+		r.pass(day)
+	}
+	r.requireAccepted(old.All()...)
+	assert.Equal(t, map[string]int{"overdue": 6}, r.statesOf("vm/0"), "no tokens pile up")
+	assert.Contains(t, r.Leader().Status.Message, "overdue tokens: vm/0 ")
+
+	offline.Resume()
+	r.Settle()
+	r.finishRotation(offline, online)
+	r.finishRotation(offline, online)
+	r.requireRefused(old.All()...)
+	assert.Equal(t, map[string]int{"active": 3}, r.statesOf("vm/0"))
+}
+
+func TestRevocationWaitsForNobody(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{}, 1)
+	w := r.vm.Worker(0)
+	old := w.Tokens
+	w.Pause()
+	r.act("rotate-tokens", juju.Params{"all": true})
+	dry := r.Leader().Run("revoke-tokens", juju.Params{"unit": "vm/0", "dry-run": true})
+	assert.Empty(t, cluster.Changes(dry))
+
+	results := r.MustRun("revoke-tokens", juju.Params{"unit": "vm/0"})
+	r.requireRefused(old.All()...)
+	assert.Equal(t, dry.Results, results)
+	assert.Equal(t, []string{"6", "vm/0", ""}, []string{results["count"], results["units"], results["pending"]})
+	assert.Contains(t, results["note"], "watch")
+	w.Resume()
+	r.Settle()
+	r.requireServed(w)
+}
+
+func TestWithoutReissueAUnitHasNoTokensUntilItIsRotated(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Units: 2}, 2)
+	r.act("revoke-tokens", juju.Params{"unit": "vm/0", "reissue": false})
+	r.CP(1).Elect()
+	r.pass(20 * day)
+	assert.Empty(t, r.statesOf("vm/0"))
+	assert.Contains(t, r.Leader().Status.Message, "without tokens until rotate-tokens names them: vm/0")
+	r.act("rotate-tokens", juju.Params{"unit": "vm/0"})
+	r.requireServed(r.vm.Workers()...)
+}
+
+func TestOnlyHardExpiryRefusesATokenWhileJujuIsDown(t *testing.T) {
+	t.Parallel()
+	rules := `[{match: "v*", token-ttl: 12h, token-expiry: hard}]`
+	r := newRig(t, cluster.Options{Config: map[string]string{"token-ttl": "1h30m", "pools": rules}}, 1)
+	soft := r.AddPool("metal", 1).Worker(0)
+	r.Settle()
+	hard := r.vm.Worker(0).Tokens
+	r.Advance(12*time.Hour - time.Second)
+	r.requireAccepted(hard.All()...)
+	r.Advance(time.Second)
+	r.requireRefused(hard.All()...)
+	r.Advance(400 * day)
+	r.requireAccepted(soft.All()...)
+
+	late := r.vm.Add()
+	r.Settle()
+	r.requireServed(r.vm.Worker(0), late)
+	for _, e := range r.list(r.Leader(), juju.Params{"unit": late.Name}) {
+		assert.Equal(t, r.Now().UTC().Add(12*time.Hour).Format(time.RFC3339), e.Expires, "a full TTL")
+	}
+}
+
+func TestABadTokenOptionBlocksAndTheLastGoodOnesHold(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Units: 2, Config: map[string]string{"token-ttl": "2h", "token-expiry": "hard"}}, 0)
+	r.App.SetConfig(map[string]string{"token-ttl": "5m"})
+	r.CP(1).Elect()
+	w := r.vm.Add()
+	r.Settle()
+	r.requireServed(w)
+	for _, cp := range r.ControlPlanes() {
+		assert.Equal(t, hooktool.Blocked, cp.Status.State)
+		assert.Regexp(t, "token-ttl.*the minimum is 1h", cp.Status.Message)
+	}
+	r.Advance(2 * time.Hour)
+	r.requireRefused(w.All()...)
+}
+
+func TestAYearOfHooksDoesNotGrowTheLedger(t *testing.T) {
+	t.Parallel()
+	options := cluster.Options{Mode: cluster.Full, Units: 2, Unwatched: true, Config: map[string]string{"token-ttl": "7d"}}
+	r := newRig(t, options, 3)
+	tokens, sizes, starts := map[string]bool{}, [13]int{}, r.CP(0).Machine.AllStarts()
+	for d := range 365 {
+		if d%10 == 5 {
+			r.vm.Workers()[0].Remove()
+			r.vm.Add()
+			r.act("get-kubeconfig", juju.Params{"ttl": "8h"})
+		}
+		for _, w := range r.vm.Workers() {
+			r.Use(w.All()...)
+			tokens[w.Kubelet.ID()] = true
+		}
+		r.pass(day)
+		sizes[d/30] = max(sizes[d/30], len(r.Peers().AppBag(r.App)["muster-ledger"]))
+	}
+	require.Greater(t, len(tokens), 200, "the year had its rotations")
+	for month, size := range sizes {
+		assert.LessOrEqual(t, size, sizes[0], "month %d of %v", month+1, sizes)
+	}
+	assert.Equal(t, starts, r.CP(0).Machine.AllStarts(), "nothing restarts for a token")
+	assert.LessOrEqual(t, len(r.CP(0).ReadFile(host.UsageFile)), 8000)
+}
