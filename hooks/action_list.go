@@ -89,9 +89,13 @@ func (p listParams) entries(u *reactive.Unit, ledger *identity.Ledger) ([]listin
 		if !wanted(p.Application, r.Holder.Application()) || !wanted(p.Unit, r.Holder.Name) || !wanted(p.Role, r.Role) || !wanted(p.State, state) {
 			continue
 		}
+		last := lastUsed[r.ID()]
+		if !last.IsZero() && last.Before(r.Issued) {
+			last = r.Issued // A peer shares only the day.
+		}
 		entries = append(entries, listing.Entry{
 			Holder: r.Holder.Name, Application: r.Holder.Application(), Role: string(r.Role), User: r.User, Groups: r.Groups,
-			TokenID: r.ID(), State: string(state), Issued: r.Issued, Expires: r.Expires(), LastUsed: lastUsed[r.ID()], Note: noteOn(r.Token),
+			TokenID: r.ID(), State: string(state), Issued: r.Issued, Expires: r.Expires(), LastUsed: last, Note: noteOn(r.Token),
 		})
 	}
 	return entries, nil

@@ -85,7 +85,9 @@ var labelNodes = reactive.Handler{
 
 func sweepIsDue(u *reactive.Unit, last sweep, plan nodes.Plan) bool {
 	if u.Env.Relation.Endpoint == kubecontrol.Endpoint {
-		return false
+		// A Node can register between a cluster's first start and that of admission.
+		neverSwept := last.Applied == "" && last.Trouble == ""
+		return neverSwept
 	}
 	return last.Applied != digestOf(plan) || slices.Contains([]string{"update-status", "leader-elected", "upgrade-charm"}, u.Env.Hook)
 }

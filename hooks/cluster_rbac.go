@@ -80,7 +80,7 @@ var bindClients = reactive.Handler{
 		for _, application := range ledger.Applications() {
 			grants = append(grants, kube.Grant{
 				Application: application,
-				Group:       pools.ClientGroupPrefix + application,
+				Group:       identity.ClientGroupPrefix + application,
 				Role:        rules.For(application).ClientRole,
 			})
 		}

@@ -54,7 +54,7 @@ var nextLedger = reactive.NewFact(func(u *reactive.Unit) (*leading, error) {
 		return nil, err
 	}
 	l.Reconcile(policies(l.Settings))
-	if l.catchingUp {
+	if l.catchingUp || u.Env.Hook == "update-status" {
 		// Without the key in Juju a ledger is no use to a new unit, but those
 		// that have it on disk must still get their revocations.
 		if err := shareKey(u, l.key); reactive.Fatal(err) || err != nil && l.last == nil {

@@ -1,7 +1,9 @@
 package hooks
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,28 +15,40 @@ import (
 	"muster/lib/relation/kubecontrol"
 )
 
+// delivery is one hook's work on the Juju secrets that carry units' tokens.
+type delivery struct {
+	u *reactive.Unit
+	l *leading
+	// taken are the labels in use.
+	taken           map[string]bool
+	failed, granted grants
+}
+
 // deliverSecrets keeps one Juju secret for each unit that takes its tokens that
 // way. The ledger notes what each holds, so a settled secret costs no call.
 func deliverSecrets(u *reactive.Unit, l *leading) error {
-	earlier := map[string]bool{}
-	if l.last != nil {
-		earlier = secretLabels(l.last)
+	last := cmp.Or(l.last, &identity.Ledger{})
+	earlier := secretLabels(last)
+	d := delivery{
+		u: u, l: l, taken: secretLabels(l.Ledger),
+		failed:  failedGrants(u, last.Generation),
+		granted: grants{Generation: last.Generation, Time: u.Now().UTC()},
 	}
-	taken := secretLabels(l.Ledger)
-	for label := range earlier {
-		taken[label] = true
-	}
+	maps.Copy(d.taken, earlier)
 	for _, h := range l.Holders {
 		if !l.WantsSecret(h) {
 			l.Deliver(h, identity.Secret{})
-			continue
-		}
-		if err := deliverSecret(u, l, h, taken); reactive.Fatal(err) {
+		} else if err := d.deliver(h); reactive.Fatal(err) {
 			return err
 		} else if err != nil {
 			u.Report(errors.Annotate(err, "cannot send tokens in a Juju secret"))
 		}
 	}
+	if len(d.granted.Labels) > 0 {
+		u.Report(d.granted.save(u))
+	}
+	// A commit that fails at a grant has made the secret already.
+	maps.Copy(earlier, setOf(d.failed.Labels))
 	kept := secretLabels(l.Ledger)
 	for _, label := range sortedKeys(earlier) {
 		if !kept[label] {
@@ -56,7 +70,8 @@ func secretLabels(ledger *identity.Ledger) map[string]bool {
 	return labels
 }
 
-func deliverSecret(u *reactive.Unit, l *leading, h *identity.Holder, taken map[string]bool) error {
+func (d *delivery) deliver(h *identity.Holder) error {
+	u := d.u
 	credentials, ready := h.Credentials()
 	if !ready || h.Secret.Content == credentials.Revision {
 		return nil
@@ -66,20 +81,18 @@ func deliverSecret(u *reactive.Unit, l *leading, h *identity.Holder, taken map[s
 	if err != nil || !slices.Contains(ids, id) {
 		return err
 	}
-	// A grant to a unit that is leaving fails the commit, and the retried hook
-	// would keep its departed hook from ever running.
 	needsGrant := h.Secret.Content == ""
-	if needsGrant && (u.Env.Relation == id && inRelationHook(u, "departed") || goalOf(u).leaving(h.Key)) {
+	if needsGrant && !mayGrant(u, d.failed, id, h) {
 		return nil
 	}
 
 	secret := identity.Secret{Label: h.Secret.Label, Content: credentials.Revision}
 	if secret.Label == "" {
 		// The stock charm's label, unless a unit on another relation has the same user.
-		if secret.Label = kubecontrol.SecretLabel(h.Granted); taken[secret.Label] {
+		if secret.Label = kubecontrol.SecretLabel(h.Granted); d.taken[secret.Label] {
 			secret.Label = fmt.Sprintf("%s-%d-%s", secret.Label, h.Relation, h.Name)
 		}
-		taken[secret.Label] = true
+		d.taken[secret.Label] = true
 	}
 	if secret.URI, err = putSecret(u, secret.Label, kubecontrol.SecretContent(credsEntry(h, credentials))); err != nil {
 		return err
@@ -93,18 +106,10 @@ func deliverSecret(u *reactive.Unit, l *leading, h *identity.Holder, taken map[s
 		if err := u.Juju.GrantSecret(secret.URI, id, grantee(h)); err != nil {
 			return err
 		}
+		d.granted.Labels = append(d.granted.Labels, secret.Label)
 	}
-	l.Deliver(h, secret)
+	d.l.Deliver(h, secret)
 	return nil
-}
-
-// grantee is the unit, or "" for its whole application: Juju cannot grant a
-// secret to one unit in another model.
-func grantee(h *identity.Holder) string {
-	if identity.IsRemote(h.Application()) {
-		return ""
-	}
-	return h.Name
 }
 
 // putSecret sets the content of the secret with a label, which it makes if need

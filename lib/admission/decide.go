@@ -8,6 +8,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"muster/lib/identity"
 	"muster/lib/kube"
 	"muster/lib/nodes"
 	"muster/lib/pools"
@@ -43,11 +44,11 @@ func decide(r request, rules pools.Rules, nodeOf func(string) (string, bool)) re
 }
 
 func identify(r request, rules pools.Rules) (caller, bool) {
-	for _, prefix := range []string{pools.ClientGroupPrefix, pools.NodeGroupPrefix} {
+	for _, prefix := range []string{identity.ClientGroupPrefix, identity.NodeGroupPrefix} {
 		for _, group := range r.UserInfo.Groups {
 			if application, ok := strings.CutPrefix(group, prefix); ok {
 				own := nodes.Plan{Rules: rules}.For(r.UserInfo.UID, application)
-				return caller{kubelet: prefix == pools.NodeGroupPrefix, own: own, rules: rules}, true
+				return caller{kubelet: prefix == identity.NodeGroupPrefix, own: own, rules: rules}, true
 			}
 		}
 	}

@@ -32,6 +32,12 @@ const (
 	MastersGroup      = "system:masters"
 )
 
+// Each of these, and an application's name, make the group of its kubelets or its clients.
+const (
+	NodeGroupPrefix   = "muster:nodes:"
+	ClientGroupPrefix = "muster:clients:"
+)
+
 var (
 	nodeRoles         = []Role{Kubelet, Proxy, Client}
 	clientRoles       = []Role{Client}
@@ -72,7 +78,7 @@ func (h *Holder) subject(t Token) Subject {
 	as := func(user string, groups ...string) Subject { return Subject{User: user, UID: h.Name, Groups: groups} }
 	switch t.Role {
 	case Kubelet:
-		return as(h.Granted, NodesGroup, "muster:nodes:"+h.Application())
+		return as(h.Granted, NodesGroup, NodeGroupPrefix+h.Application())
 	case Proxy:
 		return as("system:kube-proxy", "muster:proxies")
 	case Admin:
@@ -87,6 +93,6 @@ func (h *Holder) subject(t Token) Subject {
 		}
 		return as(h.Granted, MetricsGroup)
 	default:
-		return as("muster:"+h.Name, "muster:clients:"+h.Application())
+		return as("muster:"+h.Name, ClientGroupPrefix+h.Application())
 	}
 }

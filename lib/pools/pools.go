@@ -21,12 +21,6 @@ const (
 	ApplicationLabel = "node-restriction.kubernetes.io/juju-application"
 )
 
-// The groups of a pool's kubelet and client tokens, before the application's name.
-const (
-	NodeGroupPrefix   = "muster:nodes:"
-	ClientGroupPrefix = "muster:clients:"
-)
-
 // Rules is an ordered list of rules. The zero value has none, and gives every
 // application the defaults.
 type Rules []Rule

@@ -175,6 +175,7 @@ func TestALostKeyOrCopyIsMadeAgain(t *testing.T) {
 	r.RemoveSecret(r.Secrets()[0].URI)
 	r.AddControlPlane()
 	r.Settle()
+	r.Leader().UpdateStatus()
 	r.UpdateStatus()
 	r.requireSameFiles()
 }

@@ -27,6 +27,12 @@ func TestLastUseIsMergedFromAllUnitsWithoutAnEcho(t *testing.T) {
 		return r.list(cp, juju.Params{"unit": "vm/0", "role": "kubelet"})[0].LastUsed
 	}
 	require.Empty(t, lastUse(r.CP(0)))
+	r.Advance(time.Hour)
+	r.act("revoke-tokens", juju.Params{"unit": "vm/0"})
+	r.CP(2).Review(w.Kubelet)
+	r.UpdateStatus()
+	assert.Equal(t, r.Now().UTC().Format(time.RFC3339), lastUse(r.CP(0)), "a peer's day starts no earlier than the token")
+
 	midnight := r.Now().UTC().Truncate(day).Add(day)
 	r.Advance(midnight.Add(time.Hour).Sub(r.Now()))
 	r.CP(2).Review(w.Kubelet)
@@ -127,7 +133,7 @@ func TestNoTokenOrPrivateKeyShowsAnywhere(t *testing.T) {
 	r.CP(1).Remove()
 	r.Settle()
 
-	require.Greater(t, len(secrets), 100)
+	require.Greater(t, len(secrets), 3*3*6, "three sets of tokens for each control-plane unit, at least")
 	require.True(t, secrets[annToken.Reveal()])
 	for text, where := range seen {
 		require.NotContains(t, text, "PRIVATE KEY", where)

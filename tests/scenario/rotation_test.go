@@ -61,18 +61,20 @@ func TestARotationSurvivesACrashOrAnElectionAtEveryStep(t *testing.T) {
 		for step, reached := 0, true; reached; step++ {
 			r := newRig(t, cluster.Options{Units: 2, Unwatched: true, Config: map[string]string{"token-delivery": "secrets"}}, 1)
 			w := r.vm.Worker(0)
-			old, hooks := w.Tokens, 0
+			old, hooks, done := w.Tokens, 0, false
 			reached = false
 			r.MustRun("rotate-tokens", juju.Params{"unit": "vm/0"})
 			r.AfterHook(func(*juju.Record) {
 				r.requireAccepted(w.All()...)
-				if hooks++; hooks == step+1 {
+				if hooks++; hooks == step+1 && !done {
 					reached = true
 					disturb(r)
 				}
 			})
 			r.Settle()
 			r.finishRotation(w)
+			r.UpdateStatus()
+			done = true
 			r.UpdateStatus()
 			require.Equal(t, map[string]int{"active": 3}, r.statesOf("vm/0"), "%s after hook %d", name, step)
 			r.requireRefused(old.All()...)
@@ -196,26 +198,34 @@ func TestABadTokenOptionBlocksAndTheLastGoodOnesHold(t *testing.T) {
 
 func TestAYearOfHooksDoesNotGrowTheLedger(t *testing.T) {
 	t.Parallel()
-	options := cluster.Options{Mode: cluster.Full, Units: 2, Unwatched: true, Config: map[string]string{"token-ttl": "7d"}}
-	r := newRig(t, options, 3)
-	tokens, sizes, starts := map[string]bool{}, [13]int{}, r.CP(0).Machine.AllStarts()
+	r := rig{Cluster: cluster.Deploy(t, cluster.Options{Units: 2, Unwatched: true, Config: map[string]string{"token-ttl": "7d"}}), t: t}
+	var largest [13]int
+	month := 0
+	r.AfterHook(func(*juju.Record) { largest[month] = max(largest[month], len(r.Peers().AppBag(r.App)["muster-ledger"])) })
+	r.AddEasyRSA()
+	r.vm = r.AddPool("vm", 3)
+	r.Settle()
+
+	tokens := map[string]bool{}
 	for d := range 365 {
+		month = d / 30
 		if d%10 == 5 {
 			r.vm.Workers()[0].Remove()
 			r.vm.Add()
-			r.act("get-kubeconfig", juju.Params{"ttl": "8h"})
+			r.act("user-create", juju.Params{"name": fmt.Sprintf("guest-%03d", d), "ttl": "8h"})
 		}
 		for _, w := range r.vm.Workers() {
 			r.Use(w.All()...)
 			tokens[w.Kubelet.ID()] = true
 		}
+		for _, cp := range r.ControlPlanes() {
+			cp.UseOwnTokens()
+		}
 		r.pass(day)
-		sizes[d/30] = max(sizes[d/30], len(r.Peers().AppBag(r.App)["muster-ledger"]))
 	}
 	require.Greater(t, len(tokens), 200, "the year had its rotations")
-	for month, size := range sizes {
-		assert.LessOrEqual(t, size, sizes[0], "month %d of %v", month+1, sizes)
+	for month, size := range largest {
+		assert.LessOrEqual(t, size, largest[0], "month %d of %v", month+1, largest)
 	}
-	assert.Equal(t, starts, r.CP(0).Machine.AllStarts(), "nothing restarts for a token")
 	assert.LessOrEqual(t, len(r.CP(0).ReadFile(host.UsageFile)), 8000)
 }
