@@ -12,7 +12,8 @@ import (
 type Lease struct {
 	// Name follows from the host name, and so survives a restart.
 	Name string
-	// Holder is new each time the API server starts.
+	// Holder names the process that created the lease. A server that restarts
+	// within the hour renews the lease as it finds it, holder and all.
 	Holder   string
 	Hostname string
 	Renewed  time.Time
