@@ -38,8 +38,9 @@ cni-plugins: ## Fetch the cni-plugins resource into dist/, and check its checksu
 test: ## Run every test, installing Kubernetes and etcd in the user's cache if need be
 	$(GO) test -timeout 60m $(TESTFLAGS) ./...
 
-demo: ## Run a small cluster on this machine, without Juju
-	$(GO) run ./tests/demo $(DEMOFLAGS)
+demo: ## Run a small cluster on this machine, without Juju (DEMOFLAGS=-keep leaves it running)
+	$(GO) build -o dist/demo ./tests/demo
+	@exec dist/demo $(DEMOFLAGS)
 
 soak: ## Check the promises over 10,000 random sequences of events
 	MUSTER_SOAK=10000 $(GO) test ./tests/model -timeout 0

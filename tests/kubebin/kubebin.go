@@ -33,7 +33,10 @@ type Binaries map[string]string
 // there, else from the official releases, and reports that on standard error.
 func Find() (Binaries, error) { return found() }
 
-var found = sync.OnceValues(func() (Binaries, error) {
+var found = sync.OnceValues(func() (Binaries, error) { return FindContext(context.Background()) })
+
+// FindContext is Find with an installation that can be cancelled.
+func FindContext(ctx context.Context) (Binaries, error) {
 	f := finder{
 		explicit: os.Getenv("KUBE_BIN"),
 		path:     filepath.SplitList(os.Getenv("PATH")),
@@ -41,8 +44,8 @@ var found = sync.OnceValues(func() (Binaries, error) {
 		releases: officialReleases(runtime.GOOS + "-" + runtime.GOARCH),
 		progress: os.Stderr,
 	}
-	return f.find(context.Background())
-})
+	return f.find(ctx)
+}
 
 type finder struct {
 	explicit string
