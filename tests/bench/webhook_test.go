@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -54,8 +53,7 @@ func BenchmarkWebhook(b *testing.B) {
 
 	musterHTTP1, emptyHTTP1 := muster.overHTTP1(), empty.overHTTP1()
 
-	samples := map[string][]float64{}
-	sample := func(unit string, values ...float64) { samples[unit] = append(samples[unit], values...) }
+	s := samples{}
 	var failed int64
 	for b.Loop() {
 		muster.timeReviews(right, acceptedAnswer) // Every token has had its first use.
@@ -63,22 +61,19 @@ func BenchmarkWebhook(b *testing.B) {
 			from := round * reviewsPerRound % webhookTokens
 			right, wrong := right[from:from+reviewsPerRound], wrong[from:from+reviewsPerRound]
 			floor, accepting := empty.timeReviews(right, ""), muster.timeReviews(right, acceptedAnswer)
-			sample("throughput-ratio", floor/accepting)
-			sample("reviews/s", reviewsPerRound/accepting)
-			sample("wrong-token-ratio", muster.timeReviews(wrong, refusedAnswer)/accepting)
-			sample("http1-throughput-ratio", emptyHTTP1.timeReviews(right, "")/musterHTTP1.timeReviews(right, acceptedAnswer))
+			s.add("throughput-ratio", floor/accepting)
+			s.add("reviews/s", reviewsPerRound/accepting)
+			s.add("wrong-token-ratio", muster.timeReviews(wrong, refusedAnswer)/accepting)
+			s.add("http1-throughput-ratio", emptyHTTP1.timeReviews(right, "")/musterHTTP1.timeReviews(right, acceptedAnswer))
 		}
-		sample("resident-MB", muster.memoryMB("VmRSS"))
+		s.add("resident-MB", muster.memoryMB("VmRSS"))
 		failures, milliseconds := rig.reloadUnderLoad(muster, right[1:])
 		failed += failures
-		sample("reload-ms", milliseconds...)
+		s.add("reload-ms", milliseconds...)
 	}
-	for unit, values := range samples {
-		b.ReportMetric(slices.Sorted(slices.Values(values))[len(values)/2], unit)
-	}
+	s.report(b)
 	b.ReportMetric(muster.memoryMB("VmHWM"), "peak-resident-MB")
 	b.ReportMetric(float64(failed), "failed-reviews")
-	b.ReportMetric(0, "ns/op")
 }
 
 // webhookRig is the files of a unit that serves 5,000 workers.
@@ -168,12 +163,7 @@ func (r *webhookRig) reloadUnderLoad(s *reviewServer, others [][]byte) (failures
 
 // start builds a program and runs it with the rig's key pair.
 func (r *webhookRig) start(pkg string, args ...string) *reviewServer {
-	binary := r.path(filepath.Base(pkg))
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary, pkg)
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	output, err := build.CombinedOutput()
-	require.NoError(r.b, err, "%s", output)
-
+	binary := build(r.b, pkg)
 	var port int
 	require.NoError(r.b, proc.ReservePorts(&port))
 	args = append(args, "--listen", host.LocalAddress(port), "--tls-cert", r.path("tls.crt"), "--tls-key", r.path("tls.key"))

@@ -90,9 +90,12 @@ func (cp *ControlPlane) runPacked(hook *juju.Context) error {
 		return err
 	}
 	hook.OnKill = func() { _ = cmd.Process.Kill() }
-	server.Serve(hook)
+	m := &meter{Runner: hook, pid: cmd.Process.Pid}
+	server.Serve(m)
+	m.cost.CPU, _ = CPUAtExit(m.pid) // Only benchmarks need it, and they refuse a zero.
 	err = cmd.Wait()
 	server.Close()
+	cp.Costs[hook.Record] = m.cost
 
 	// The agent sends both streams to the debug log.
 	logLines(hook.Record, "DEBUG", stdout.String())

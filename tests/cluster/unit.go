@@ -33,6 +33,8 @@ type ControlPlane struct {
 	// Authenticate, if set, answers in place of Muster's webhook on a Bare or
 	// Full unit. A Predecessor sets it for as long as its own webhook serves.
 	Authenticate func(token.Value) (webhook.Identity, bool)
+	// Costs holds what each hook and action of a Packed unit used.
+	Costs map[*juju.Record]Cost
 
 	cluster *Cluster
 	// store stands for the webhook. onlooker reads the same files and notes no use.
@@ -66,7 +68,7 @@ func (c *Cluster) On(u *juju.Unit) *ControlPlane {
 		}
 	}
 	m := must(machine.New(config))(c)
-	cp := &ControlPlane{Unit: u, Machine: m, Host: m.Host, cluster: c}
+	cp := &ControlPlane{Unit: u, Machine: m, Host: m.Host, Costs: map[*juju.Record]Cost{}, cluster: c}
 	c.units[u] = cp
 	cp.RestartWebhook()
 	cp.Host.Run = cp.counting(m.Host.Run)
