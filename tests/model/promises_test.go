@@ -1,0 +1,224 @@
+package model_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+
+	"muster/lib/component"
+	"muster/lib/host"
+	"muster/lib/relation/kubecontrol"
+	"muster/lib/service"
+	"muster/lib/tokenfile"
+	"muster/tests/cluster"
+	"muster/tests/juju"
+)
+
+// checkHook runs after every hook and action, killed ones too.
+func (w *world) checkHook(record *juju.Record) {
+	if record.Err != nil && !record.Disturbed {
+		w.t.Fatalf("%s failed: %v", record, record.Err)
+	}
+	for _, u := range w.stayingUnits() {
+		if u.Unit == record.Unit {
+			w.checkUnit(u, record)
+		}
+	}
+	if record.Action == "revoke-tokens" {
+		for _, f := range where(w.fates, w.revoking) {
+			f.mayEnd, f.revoked = true, f.revoked || record.Failure == "" && record.Err == nil
+		}
+	}
+	w.checkTokens()
+	for _, u := range w.stayingUnits() {
+		// A dry look at the ledger, such as a failed action, changes no file.
+		if u.Unit == record.Unit && record.Err == nil && record.Failure == "" {
+			w.checkRevoked(u)
+		}
+	}
+}
+
+func (w *world) checkUnit(u *unit, record *juju.Record) {
+	shown := fmt.Sprint(record.Calls, record.Logs, record.Statuses, record.Results, record.Failure, record.Commands, w.Peers().UnitBag(u.Unit))
+	if strings.Contains(shown, "muster_") && showsSecret(shown, w.fates) {
+		w.t.Fatalf("%s shows a token", record)
+	}
+
+	u.damaged = u.damaged && (record.Err != nil || record.Failure != "")
+	content, err := u.Host.ReadFile(host.TokenFile)
+	if u.damaged || err != nil && u.file == nil || bytes.Equal(content, u.file) {
+		return
+	}
+	require.NoError(w.t, err, "%s lost its token file", u)
+	info, err := os.Stat(u.Host.Path(host.TokenFile))
+	require.NoError(w.t, err)
+	require.Equal(w.t, os.FileMode(0o600), info.Mode())
+	file, err := tokenfile.Parse(content)
+	require.NoError(w.t, err)
+	require.Equal(w.t, bytes.Count(content, []byte("\n")), len(file.Rows), "the token file of %s is not whole", u)
+
+	u.file = content
+	counts := map[[2]string]int{}
+	for _, row := range file.Rows {
+		key := [2]string{row.UID, row.Role}
+		counts[key]++
+		require.LessOrEqual(w.t, counts[key], 3, "tokens pile up for %v", key)
+		if w.byToken[row.Token] == nil {
+			f := &fate{Row: row}
+			w.fates, w.byToken[row.Token] = append(w.fates, f), f
+			if row.Role == "user" {
+				w.people = append(w.people, f)
+			}
+		}
+	}
+}
+
+func showsSecret(text string, fates []*fate) bool {
+	return len(where(fates, func(f *fate) bool { return strings.Contains(text, f.Token.Reveal()) })) > 0
+}
+
+// checkRevoked holds a unit that has just run a hook to every revocation so far.
+func (w *world) checkRevoked(u *unit) {
+	for _, f := range w.fates {
+		if f.revoked && u.Accepts(f.Token) {
+			w.t.Fatalf("%s accepts the revoked %s token of %s", u, f.Role, f.UID)
+		}
+	}
+}
+
+// checkTokens holds at every moment: what a worker holds works on every unit
+// that serves, and what a unit has ended stays so.
+func (w *world) checkTokens() {
+	for _, k := range w.workers {
+		w.follow(k)
+	}
+	for _, u := range w.stayingUnits() {
+		for _, f := range w.fates {
+			switch {
+			case w.mayHaveExpired(f) || u.damaged && !u.ended[f]:
+			case !u.Accepts(f.Token):
+				u.ended[f] = u.accepted[f]
+			case u.ended[f]:
+				w.t.Fatalf("%s accepts the %s token of %s again", u, f.Role, f.UID)
+			default:
+				u.accepted[f] = true
+			}
+		}
+		for _, f := range w.people {
+			if w.mayHaveExpired(f) && u.Accepts(f.Token) {
+				w.t.Fatalf("%s accepts the expired token of %s", u, f.User)
+			}
+		}
+		if serves(u) && !u.damaged && !w.rollingBack {
+			for _, k := range w.stayingWorkers() {
+				w.checkHeld(u, k)
+			}
+		}
+	}
+}
+
+// serves reports whether a unit has got as far as it must to start an API server.
+func serves(u *unit) bool { return u.Host.Exists(component.TokenFile(service.Scheduler)) }
+
+// follow notes the tokens that a worker has taken, and its own causes to lose any.
+func (w *world) follow(k *worker) {
+	fates := w.fatesOf(k)
+	misnamed := func(f *fate) bool { return f.Role == "kubelet" && f.User != k.User() && !w.Refuses(f.Token) }
+	if k.Dying() || k.Gone() || len(where(fates, misnamed)) > 0 {
+		for _, f := range fates {
+			f.mayEnd = true
+		}
+	}
+	if k.Tokens == k.held {
+		return
+	}
+	before := k.held.All()
+	for i, tok := range k.All() {
+		f := w.byToken[tok]
+		require.NotNil(w.t, f, "%s was given a token that no unit has served", k)
+		require.Equal(w.t, k.uid, f.UID, "%s was given another unit's token", k)
+		if len(before) > 0 && before[i] != tok {
+			old := w.byToken[before[i]]
+			f.successor = !old.mayEnd && !w.mayHaveExpired(old) && !w.rollingBack
+		}
+	}
+	k.held = k.Tokens
+}
+
+func (w *world) checkHeld(u *unit, k *worker) {
+	for _, tok := range k.All() {
+		f := w.byToken[tok]
+		// A first token does not wait for a unit that lags.
+		excused := f.mayEnd || w.mayHaveExpired(f) || u.mayLag && !f.successor && !u.accepted[f]
+		if !excused && !u.Accepts(tok) {
+			w.t.Fatalf("%s refuses the %s token that %s holds", u, f.Role, k)
+		}
+	}
+}
+
+// isServed reports whether a worker has working tokens for the name that it asks for.
+func (w *world) isServed(k *worker) bool {
+	for _, tok := range k.All() {
+		if !w.Accepts(tok) {
+			return false
+		}
+	}
+	return len(k.All()) == 3 && w.byToken[k.Kubelet].User == k.User()
+}
+
+// checkAtRest holds once every agent has run all its hooks.
+func (w *world) checkAtRest() {
+	units := w.stayingUnits()
+	for _, u := range units {
+		require.True(w.t, serves(u), "%s has no tokens of its own", u)
+		require.True(w.t, bytes.Equal(u.file, units[0].file), "the token files of %s and %s differ", u, units[0])
+		for _, pool := range w.pools {
+			require.True(w.t, u.IsLeader() || pool.Relation.UnitBag(u.Unit)[kubecontrol.CredsKey] == "", "the follower %s publishes creds", u)
+		}
+	}
+	for _, f := range w.people {
+		require.True(w.t, f.mayEnd || w.mayHaveExpired(f) || w.Accepts(f.Token), "the token of %s has ended", f.User)
+	}
+	w.checkHolders()
+
+	writes := func() (total int) {
+		for _, u := range units {
+			total += u.writes
+		}
+		return total
+	}
+	// Last use is shared at update-status, so what one round retires, the next stops listing.
+	for round := 0; ; round++ {
+		before := writes()
+		changes := cluster.Changes(w.UpdateStatus()...)
+		if len(changes) == 0 && writes() == before {
+			return
+		}
+		require.Less(w.t, round, 2, "hooks with nothing to do wrote %v, and took %d steps to write files", changes, writes()-before)
+	}
+}
+
+// checkHolders checks that each node name has one holder, and that nobody else has tokens.
+func (w *world) checkHolders() {
+	claimants := map[string][]*worker{}
+	for _, k := range w.workers {
+		if k.Gone() || k.suspended {
+			for _, f := range w.fatesOf(k) {
+				require.True(w.t, w.Refuses(f.Token), "%s has left or is suspended, and its %s token works", k, f.Role)
+			}
+		}
+		if !k.Gone() {
+			name := strings.ToLower(k.User())
+			claimants[name] = append(claimants[name], k)
+		}
+	}
+	for _, k := range w.stayingWorkers() {
+		rivals := claimants[strings.ToLower(k.User())]
+		served, suspended := where(rivals, w.isServed), where(rivals, func(k *worker) bool { return k.suspended })
+		require.True(w.t, len(served) == 1 || len(served) == 0 && len(suspended) > 0, "of %v, which ask for %s, %v are served", rivals, k.User(), served)
+		require.Empty(w.t, k.Conflicts, "the units tell %s different things", k)
+	}
+}

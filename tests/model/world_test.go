@@ -1,0 +1,152 @@
+package model_test
+
+import (
+	"slices"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"muster/lib/token"
+	"muster/lib/tokenfile"
+	"muster/tests/charms"
+	"muster/tests/cluster"
+	"muster/tests/juju"
+)
+
+const (
+	day     = 24 * time.Hour
+	ttl     = 30 * day
+	overlap = 10 * time.Minute
+)
+
+// world is a cluster, and what the test expects of it.
+type world struct {
+	*cluster.Cluster
+	t       *rapid.T
+	pools   []*cluster.Pool
+	workers []*worker
+	units   []*unit
+	people  []*fate
+	// fates has every token that any token file has held, oldest first.
+	fates   []*fate
+	byToken map[token.Value]*fate
+
+	// revoking picks the tokens of the action that is running, if it revokes any.
+	revoking func(*fate) bool
+	// hard says that hard expiry has been in force at some time.
+	hard bool
+	// rollingBack says that workers may have been sent back to old tokens.
+	rollingBack bool
+
+	backup    *juju.Snapshot
+	staleFile []byte
+}
+
+// fate is one token, and what may and must become of it.
+type fate struct {
+	tokenfile.Row
+	// mayEnd says that something has given cause to end the token.
+	mayEnd bool
+	// revoked says that an action has committed its end.
+	revoked bool
+	// replaced says that an action has asked for its rotation.
+	replaced bool
+	// successor says that its holder had a working token to lose.
+	successor bool
+}
+
+type worker struct {
+	*charms.Worker
+	pool *cluster.Pool
+	// uid is its name as the control plane sees it.
+	uid       string
+	held      charms.Tokens
+	suspended bool
+}
+
+// unit is a control-plane unit.
+type unit struct {
+	*cluster.ControlPlane
+	// accepted and ended are the tokens that it has accepted, and later refused.
+	accepted, ended map[*fate]bool
+	// mayLag says that time has passed since the cluster was last at rest.
+	mayLag bool
+	// damaged says that the test has spoilt its token file.
+	damaged bool
+	file    []byte
+	writes  int
+}
+
+func newWorld(t *rapid.T) *world {
+	w := &world{t: t, byToken: map[token.Value]*fate{}}
+	w.Cluster = cluster.Deploy(t, cluster.Options{
+		Units:     rapid.IntRange(1, maxUnits).Draw(t, "units"),
+		Seed:      rapid.Uint64().Draw(t, "order"),
+		Unwatched: true,
+	})
+	for _, cp := range w.ControlPlanes() {
+		w.track(cp)
+	}
+	metal, vm, far := w.AddPool("metal", 0), w.AddPool("vm", 0), w.AddRemotePool("far", 0)
+	metal.Schemas, vm.Schemas, far.Schemas = []int{0}, []int{0, 1}, nil
+	w.pools = []*cluster.Pool{metal, vm, far}
+	w.AfterHook(w.checkHook)
+	w.addWorker(metal)
+	w.addWorker(vm)
+	if rapid.IntRange(0, 9).Draw(t, "first hooks") < 9 {
+		w.Settle()
+	}
+	return w
+}
+
+func (w *world) track(cp *cluster.ControlPlane) {
+	u := &unit{ControlPlane: cp, accepted: map[*fate]bool{}, ended: map[*fate]bool{}}
+	cp.Host.BeforeStep = func(string, string) error {
+		u.writes++
+		return nil
+	}
+	w.units = append(w.units, u)
+}
+
+func (w *world) addWorker(pool *cluster.Pool) {
+	added := pool.Add()
+	w.workers = append(w.workers, &worker{Worker: added, pool: pool, uid: pool.Relation.NameOf(added.Unit)})
+}
+
+func (w *world) stayingUnits() []*unit {
+	return where(w.units, func(u *unit) bool { return !u.Dying() && !u.Gone() })
+}
+
+func (w *world) runningUnits() []*unit {
+	return where(w.stayingUnits(), func(u *unit) bool { return !u.Paused() })
+}
+
+func (w *world) stayingWorkers() []*worker {
+	return where(w.workers, func(k *worker) bool { return !k.Dying() && !k.Gone() })
+}
+
+func (w *world) fatesOf(k *worker) []*fate {
+	return where(w.fates, func(f *fate) bool { return f.UID == k.uid })
+}
+
+// mayHaveExpired reports whether the clock alone can have ended a token.
+func (w *world) mayHaveExpired(f *fate) bool {
+	if f.Role == "user" {
+		return !f.Expires.IsZero() && !w.Now().Before(f.Expires)
+	}
+	return w.hard && w.Now().Sub(f.Issued) >= ttl
+}
+
+func where[T any](all []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !keep(item) })
+}
+
+// pick draws one of the choices, and skips the event when there is none.
+func pick[T any](t *rapid.T, what string, choices []T) T {
+	if len(choices) == 0 {
+		t.Skip("no ", what)
+	}
+	choice := choices[rapid.IntRange(0, len(choices)-1).Draw(t, what+" number")]
+	t.Logf("%s: %v", what, choice)
+	return choice
+}
