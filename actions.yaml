@@ -204,7 +204,12 @@ prepare-rollback:
   description: |
     Get ready for a refresh back to the stock charm: delete the Secrets of revoked
     tokens, drop expired tokens, restore the stock charm's peer data and hand the
-    services back to the snaps.
+    services back to the snaps. Run it on the leader.
+  params:
+    cancel:
+      type: boolean
+      default: false
+      description: Stay with Muster after all.
   additionalProperties: false
 
 cis-benchmark:

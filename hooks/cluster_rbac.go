@@ -39,6 +39,10 @@ var registerAdmission = reactive.Handler{
 		if err != nil {
 			return err
 		}
+		if leavingForStock(u) {
+			// It fails closed, and a stock unit has no daemon to ask.
+			return client.Discard(u.Context(), objects[0], func(kube.Object) bool { return false })
+		}
 		return ensureAll(u, client, objects, nil)
 	}),
 }

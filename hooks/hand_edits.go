@@ -81,7 +81,7 @@ func rescueEdits(u *reactive.Unit, o opened, next *identity.Ledger) ([]tokenfile
 	}
 	if err := isLeader(u); reactive.Fatal(err) {
 		return nil, err
-	} else if err == nil && notDying(u) == nil {
+	} else if err == nil && notDying(u) == nil || depositedTokens(u) {
 		return e.added, nil
 	}
 	return nil, moveAside(u, e.added)

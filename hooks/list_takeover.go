@@ -2,8 +2,24 @@ package hooks
 
 import "muster/lib/reactive"
 
-var takeoverFirst, takeoverLast []reactive.Handler
+// untilTakenOver is all that a hook runs while takeOverUnit fails with cause.
+func untilTakenOver(cause error) []reactive.Handler {
+	return []reactive.Handler{noteDying, {Name: "take-over", Run: func(*reactive.Unit) error { return cause }}}
+}
 
-var takeoverActions []reactive.Action
+// takeoverFirst runs before the token file is served.
+var takeoverFirst = []reactive.Handler{honourStockSecrets}
 
-func inheritFromStock(*reactive.Unit, *leading) error { return nil }
+// takeoverLast runs once the API server has had its turn to restart.
+var takeoverLast = []reactive.Handler{
+	removeStockWebhook,
+	announceTakeover,
+	ignoreStockSecrets,
+	keepStockPeerKeys,
+	renewAddonsKubeconfig,
+	deleteDeadSecrets,
+	summariseTakeover,
+	summariseRollback,
+}
+
+var takeoverActions = []reactive.Action{prepareRollback}

@@ -7,6 +7,8 @@ import (
 	"muster/lib/component"
 	"muster/lib/host"
 	"muster/lib/reactive"
+	"muster/lib/service"
+	"muster/lib/stock"
 )
 
 var stopServices = reactive.Handler{
@@ -14,7 +16,11 @@ var stopServices = reactive.Handler{
 	When: []reactive.Condition{services.Known},
 	Run: func(u *reactive.Unit) error {
 		manager, _ := services.Of(u)
-		return manager.Uninstall()
+		var err error
+		if installed, _ := service.StockWebhook(u.Host); installed {
+			err = manager.RemoveStockWebhook()
+		}
+		return cmp.Or(manager.Uninstall(), err)
 	},
 }
 
@@ -29,7 +35,7 @@ var deleteSecrets = reactive.Handler{
 			[]string{host.StateDir, host.TokenFile, host.AdminKubeconfig, ubuntuKubeconfig, portableKubeconfig},
 			h.Glob(host.TokenFile+".*"),
 			// What the stock charm may have left.
-			[]string{host.CDKDir + "/auth-webhook", "/root/snap/cdk-addons/common/kubeconfig"},
+			[]string{host.StockWebhookDir, stock.AddonsKubeconfig},
 			h.Glob(host.CDKDir+"/basic_auth.csv*"),
 		)
 		for _, file := range h.Glob(userKubeconfigFile("*")) {

@@ -34,8 +34,11 @@ type unpacked struct {
 }
 
 // attachedKubernetes gives the binaries of the kubernetes resource, which are
-// none if it is missing or empty.
+// none if it is missing or empty, or the snaps are wanted for the stock charm.
 var attachedKubernetes = reactive.NewFact(func(u *reactive.Unit) (service.Release, error) {
+	if leavingForStock(u) {
+		return service.Release{}, nil
+	}
 	intact := func(last unpacked) bool { return last.Release.Unpacked(u.Host) }
 	got, err := unpackResource(u, kubernetesResource, intact, func(archive string) (service.Release, error) {
 		return service.Unpack(u.Host, archive)

@@ -19,6 +19,9 @@ func Run(u *reactive.Unit) error {
 	case u.Env.Hook == "stop" || u.Env.Hook == "remove":
 		return runHandlers(u, removalHandlers)
 	}
+	if err := takeOverUnit(u); err != nil {
+		return runHandlers(u, untilTakenOver(err))
+	}
 	return runHandlers(u, handlers)
 }
 
@@ -34,6 +37,11 @@ func perform(u *reactive.Unit) error {
 	i := slices.IndexFunc(actions, func(a reactive.Action) bool { return a.Name == u.Env.Action })
 	if i < 0 {
 		return errors.NotFoundf("action %q", u.Env.Action)
+	}
+	if err := takeOverUnit(u); reactive.Fatal(err) {
+		return err
+	} else if err != nil {
+		return u.Juju.ActionFail(err.Error())
 	}
 	return actions[i].Perform(u)
 }

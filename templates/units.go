@@ -23,6 +23,11 @@ func WebhookUnit(command []string) []byte {
 	return renderUnit("muster-webhook.service", commandLine(command))
 }
 
+// StockWebhookUnit returns the systemd unit that stands in for the stock charm's webhook.
+func StockWebhookUnit(command []string) []byte {
+	return renderUnit("stock-webhook.service", commandLine(command))
+}
+
 // WebhookSocket returns the systemd unit that holds the webhook's port.
 func WebhookSocket(address string) []byte { return renderUnit("muster-webhook.socket", address) }
 

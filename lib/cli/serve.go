@@ -9,7 +9,9 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	"time"
 
+	"muster/lib/stock"
 	"muster/lib/tokenfile"
 	"muster/lib/webhook"
 )
@@ -32,13 +34,14 @@ socket from LISTEN_FDS.`,
 		flags.StringVar(&s.ForwardFile, "forward-file", "", "a `FILE` with the URL of a webhook to ask about unknown tokens")
 		flags.StringVar(&s.GuardFile, "guard-file", "", "the charm's `FILE` of live token ids")
 		flags.StringVar(&s.PoolsFile, "pools-file", "", "the charm's `FILE` of pool rules, for /admit")
+		flags.StringVar(&s.stockKubeconfig, "stock-kubeconfig", "", "while this kubeconfig `FILE` exists, also accept the stock charm's token Secrets")
 		return s.serve
 	},
 }
 
 type serveSettings struct {
 	webhook.Config
-	listen, metricsListen string
+	listen, metricsListen, stockKubeconfig string
 }
 
 func (s *serveSettings) validate(args []string) error {
@@ -73,6 +76,9 @@ func (s *serveSettings) serve(ctx context.Context, streams streams, args []strin
 	s.Log = slog.New(slog.NewTextHandler(streams.err, nil))
 	if os.Getenv("GOMEMLIMIT") == "" {
 		s.Reloaded = fitMemory
+	}
+	if s.stockKubeconfig != "" {
+		s.Fallback = (&stock.Fallback{Kubeconfig: s.stockKubeconfig, Now: time.Now}).Authenticate
 	}
 	server, err := webhook.NewServer(s.Config)
 	if err != nil {

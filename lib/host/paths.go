@@ -17,6 +17,8 @@ const (
 	AdminKubeconfig   = "/root/.kube/config"
 	// UbuntuHome belongs to the login user, who gets kubeconfigs there.
 	UbuntuHome = "/home/ubuntu"
+	// StockWebhookDir holds the stock charm's token webhook.
+	StockWebhookDir = CDKDir + "/auth-webhook"
 	// EncryptionConfig is left by the stock charm when it encrypts Secrets.
 	EncryptionConfig = "/var/snap/kube-apiserver/common/encryption/encryption_config.yaml"
 )
@@ -31,6 +33,9 @@ const (
 	ForwardFile = StateDir + "/forward-url"
 	WebhookCert = StateDir + "/webhook.crt"
 	WebhookKey  = StateDir + "/webhook.key"
+	// StockKubeconfig links to AdminKubeconfig for as long as the webhook is to
+	// accept the stock charm's token Secrets too.
+	StockKubeconfig = StateDir + "/stock-kubeconfig"
 	// Binary is the copy of muster that the webhook runs from. It is on PATH,
 	// and outlives the charm directory.
 	Binary = "/usr/local/bin/muster"

@@ -29,12 +29,11 @@ type Founding struct {
 	Model             string
 	ClusterName       string
 	ServiceAccountKey []byte
-	TookOver          bool
 }
 
 // Found starts the first generation of a new ledger.
 func Found(f Founding, now time.Time, random io.Reader) *Draft {
-	first := &Ledger{Model: f.Model, ClusterName: f.ClusterName, ServiceAccountKey: f.ServiceAccountKey, TookOver: f.TookOver}
+	first := &Ledger{Model: f.Model, ClusterName: f.ClusterName, ServiceAccountKey: f.ServiceAccountKey}
 	d := first.Edit(now, random)
 	d.Lineage, d.err = token.NewID(random)
 	d.changed = true

@@ -2,6 +2,7 @@ package identity
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,92 +12,114 @@ import (
 // Holding is what a unit was given by the stock charm.
 type Holding struct {
 	Key Key
-	// User is the name that the unit asked for, if it is known.
-	User   string
+	// User is the name that the unit's own token is for, if it has one.
+	User string
+	// Tokens has the unit's own under Kubelet and Metrics. The stock charm gives
+	// those of all other roles to every unit.
 	Tokens map[Role]token.Value
-	Secret Secret
+	// SecretURI names the Juju secret that carries the tokens, if one does.
+	SecretURI string
 }
 
-// Inherit adopts the tokens of a cluster that the stock charm has run.
+func (held Holding) own() []token.Value {
+	return []token.Value{held.Tokens[Kubelet], held.Tokens[Metrics]}
+}
+
+var unitName = regexp.MustCompile(`^[a-z][-a-z0-9]*/\d+$`)
+
+// Inherit adopts the tokens of a cluster that the stock charm has run. For each
+// it returns nil, or why it was left out.
 //
-// A node's token goes to the one unit that holds it. Any other that units hold
-// is kept as shared, and they borrow it until they are rotated. A holding counts
-// only for a unit that has asked (see Ask), and only for the roles it has no
-// token for, so Inherit can be called again. For each token it returns nil, or
-// why it was left out.
+// A unit's own token goes to the one unit that holds it. Any other that units
+// hold is kept as shared, and they borrow it until they are rotated.
+//
+// Inherit can be called again after a stock unit has led. A holding then counts
+// only if the unit's own token is new. Otherwise a unit that was revoked or
+// rotated since, or that only claims another's name, would be lent the admin token.
 func (d *Draft) Inherit(tokens []Foreign, holdings []Holding) []error {
+	screen, errs := d.Screen(), make([]error, len(tokens))
+	fresh := map[token.Value]bool{}
+	for i, f := range tokens {
+		if errs[i] = screen.Check(f.Value); errs[i] == nil {
+			screen.known[f.Value], fresh[f.Value] = true, true
+		}
+	}
 	holdings = slices.DeleteFunc(slices.Clone(holdings), func(held Holding) bool {
 		h := d.Holder(held.Key)
-		return h == nil || h.Suspended || h.Request.User != "" && h.Request.User != held.User && h.Kind != ControlPlane
+		isNews := d.committed == 0 || slices.ContainsFunc(held.own(), func(value token.Value) bool { return fresh[value] })
+		return !isNews || h == nil || h.Suspended || h.Granted != "" && h.Granted != held.User
 	})
-	holders := map[token.Value]int{}
+	holders, owned := map[token.Value]int{}, map[token.Value]bool{}
 	for _, held := range holdings {
 		for _, value := range held.Tokens {
 			holders[value]++
 		}
+		for _, value := range held.own() {
+			owned[value] = true
+		}
 	}
 
-	screen, errs := d.Screen(), make([]error, len(tokens))
 	own := map[token.Value]Terms{}
 	for i, f := range tokens {
-		if errs[i] = screen.Check(f.Value); errs[i] != nil {
+		if errs[i] != nil {
 			continue
 		}
-		screen.known[f.Value] = true
-		terms := d.foreignTerms(f, inheritedOrigin(f.Subject, holders[f.Value]), "from the stock charm")
+		terms := d.foreignTerms(f, inheritedOrigin(f.Subject, holders[f.Value], owned[f.Value]), "from the stock charm")
 		if terms.Origin == Inherited {
 			own[f.Value] = terms
 		} else {
 			_, errs[i] = d.give(Stored{f.Value}, terms)
 		}
 	}
-
 	shared := d.lent()
 	for _, held := range holdings {
 		d.inheritHolding(d.Holder(held.Key), held, own, shared)
 	}
-	// Whatever found no place with its unit must go on working all the same.
-	for i, f := range tokens {
-		if terms, left := own[f.Value]; left {
-			delete(own, f.Value)
-			terms.Origin = Adopted
-			_, errs[i] = d.give(Stored{f.Value}, terms)
-		}
-	}
 	return errs
 }
 
-func inheritedOrigin(s Subject, holders int) Origin {
-	ofNode := strings.HasPrefix(s.User, NodeUserPrefix) || strings.HasPrefix(s.User, MetricsUserPrefix)
+func inheritedOrigin(s Subject, holders int, owned bool) Origin {
 	switch {
-	case ofNode && holders == 0:
-		return Orphaned
-	case ofNode && holders == 1:
+	case holders == 1 && owned:
 		return Inherited
 	case holders > 0 || s.User == "admin":
 		return Shared
+	case s.OfUnit():
+		return Orphaned
 	}
 	return Adopted
 }
 
+// OfUnit reports whether the user is one that the stock charm makes for one unit.
+func (s Subject) OfUnit() bool {
+	return strings.HasPrefix(s.User, NodeUserPrefix) || strings.HasPrefix(s.User, MetricsUserPrefix) ||
+		s.User == sharedE2EUser || unitName.MatchString(s.User)
+}
+
+// inheritHolding makes a unit's tokens those that it was last given. Any that
+// Muster gave it before retire, as the unit may not have heard of the change.
 func (d *Draft) inheritHolding(h *Holder, held Holding, own map[token.Value]Terms, shared map[token.Value]*Terms) {
-	if h.Granted == "" && held.User != "" {
+	if h.Granted != held.User {
 		h.Granted, d.changed = held.User, true
 	}
-	if h.Secret.URI == "" {
-		d.Deliver(h, held.Secret)
+	if held.SecretURI != "" {
+		d.Deliver(h, Secret{Label: h.Secret.Label, URI: held.SecretURI})
 	}
 	for _, role := range slices.Sorted(maps.Keys(held.Tokens)) {
-		value := held.Tokens[role]
-		if h.find(role, Active) != nil || h.Kind != ControlPlane && !slices.Contains(h.roles(), role) {
+		value, old := held.Tokens[role], h.find(role, Active)
+		terms, isOwn := own[value]
+		lender := shared[value]
+		if !isOwn && lender == nil || old != nil && old.Value.Value == value {
 			continue
 		}
-		t := Token{Role: role, Value: Stored{value}, State: Active}
-		if terms, isOwn := own[value]; isOwn {
-			delete(own, value)
+		if old != nil {
+			old.State, old.Since = Retiring, d.Generation
+		}
+		t := Token{Role: role, Value: Stored{value}, State: Active, Since: d.Generation}
+		if isOwn {
 			t.Terms = &terms
 			d.keep(h, t, "inherited from the stock charm")
-		} else if lender := shared[value]; lender != nil {
+		} else {
 			t.Terms, t.Issued, t.Born = &Terms{ID: lender.ID, Origin: borrowed}, d.now, d.Generation
 			h.Tokens, d.changed = append(h.Tokens, t), true
 		}
@@ -114,36 +137,6 @@ func (l *Ledger) lent() map[token.Value]*Terms {
 		}
 	}
 	return shared
-}
-
-// settleLoans ends each loan of a token that is gone, and retires each shared
-// token that no unit needs. An administrator's stays: people have it too.
-func (d *Draft) settleLoans() {
-	if !d.TookOver {
-		return
-	}
-	shared, needed := d.lent(), map[token.Value]bool{}
-	for _, h := range d.Holders {
-		d.drop(h, Revoked, "", func(t Token) bool { return t.Origin() == borrowed && shared[t.Value.Value] == nil })
-		for _, t := range h.Tokens {
-			if t.Origin() == borrowed {
-				needed[t.Value.Value] = true
-			}
-		}
-	}
-	for _, h := range d.Holders {
-		d.drop(h, Retired, "no unit holds this shared token any more", func(t Token) bool {
-			return t.Origin() == Shared && !needed[t.Value.Value] && !t.Terms.IsAdmin()
-		})
-	}
-}
-
-// IsAdmin reports whether the subject is the stock charm's administrator, or has its rights.
-func (s Subject) IsAdmin() bool { return s.User == "admin" || slices.Contains(s.Groups, MastersGroup) }
-
-// Borrows reports whether the unit still holds a shared token of the stock charm's.
-func (h *Holder) Borrows() bool {
-	return slices.ContainsFunc(h.Tokens, func(t Token) bool { return t.Origin() == borrowed })
 }
 
 func (d *Draft) foreignTerms(f Foreign, origin Origin, reason string) Terms {

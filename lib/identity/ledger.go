@@ -26,8 +26,9 @@ type Ledger struct {
 
 	ClusterName       string `json:"cluster-name"`
 	ServiceAccountKey []byte `json:"service-account-key"`
-	// TookOver says that the cluster was first run by the stock charm.
-	TookOver bool `json:"took-over,omitempty"`
+	// TookOver says that the stock charm has run the cluster.
+	TookOver bool     `json:"took-over,omitempty"`
+	Takeover Takeover `json:"takeover,omitzero"`
 
 	// Settings are the last valid options. PoolsSince is the generation that
 	// last changed their pool rules.

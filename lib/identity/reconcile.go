@@ -76,6 +76,7 @@ func (d *Draft) publish(h *Holder, all, prompt uint64) {
 		}
 		if old != nil {
 			old.State, old.Since = Retiring, d.Generation
+			d.retireSpares(h)
 		}
 		t.State, t.Since = Active, d.Generation
 		d.record(Published, h, *t, reason)

@@ -77,8 +77,10 @@ func (h *Holder) inOverlap() bool {
 
 // halfSpent reports whether a token has used half its TTL, which leaves the
 // other half to ride out a Juju outage or a unit that is down. The stock
-// charm's tokens are of unknown age, and count as spent.
+// charm's tokens are of unknown age, and count as spent once the takeover is over.
 func (d *Draft) halfSpent(h *Holder) bool {
 	ttl := d.Policies[h.Application()].TTL
-	return ttl > 0 && slices.ContainsFunc(h.Tokens, func(t Token) bool { return t.Terms != nil || d.now.Sub(t.Issued) >= ttl/2 })
+	return ttl > 0 && slices.ContainsFunc(h.Tokens, func(t Token) bool {
+		return t.Terms != nil && !d.Takeover.Open() || d.now.Sub(t.Issued) >= ttl/2
+	})
 }

@@ -27,10 +27,22 @@ func (c *Client) Secrets(ctx context.Context, namespace string) ([]Secret, error
 	return secrets, errors.Annotatef(err, "cannot list the Secrets in %s", namespace)
 }
 
+// CreateSecret creates a Secret.
+func (c *Client) CreateSecret(ctx context.Context, namespace string, secret Secret) error {
+	err := c.create(ctx, namespacePath(namespace)+"/secrets", secret)
+	return errors.Annotatef(err, "cannot create Secret %s/%s", namespace, secret.Name)
+}
+
 // DeleteSecret deletes a Secret. One that is already gone is no error.
 func (c *Client) DeleteSecret(ctx context.Context, namespace, name string) error {
 	err := c.remove(ctx, namespacePath(namespace)+"/secrets/"+url.PathEscape(name), nil)
 	return errors.Annotatef(err, "cannot delete Secret %s/%s", namespace, name)
+}
+
+// DeleteConfigMap deletes a ConfigMap. One that is already gone is no error.
+func (c *Client) DeleteConfigMap(ctx context.Context, namespace, name string) error {
+	err := c.remove(ctx, namespacePath(namespace)+"/configmaps/"+url.PathEscape(name), nil)
+	return errors.Annotatef(err, "cannot delete ConfigMap %s/%s", namespace, name)
 }
 
 // ServiceAddress returns a Service's cluster IP, or "" when the Service does

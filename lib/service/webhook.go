@@ -45,17 +45,14 @@ func (m *Manager) EnsureWebhook() error {
 	if err != nil {
 		return errors.Annotate(err, "cannot start the webhook")
 	}
-	command := append([]string{h.Path(host.Binary), "serve"}, Flags{
-		"token-file":     h.Path(host.TokenFile),
-		"guard-file":     h.Path(host.GuardFile),
+	command := serveCommand(h, Flags{
 		"usage-file":     h.Path(host.UsageFile),
 		"pools-file":     h.Path(host.PoolsFile),
-		"forward-file":   h.Path(host.ForwardFile),
 		"tls-cert":       h.Path(host.WebhookCert),
 		"tls-key":        h.Path(host.WebhookKey),
 		"listen":         address,
 		"metrics-listen": host.LocalAddress(h.Ports.Metrics),
-	}.Args()...)
+	})
 	daemon := setup{
 		name:  webhookService,
 		facts: []string{fmt.Sprint(binary.Size(), binary.ModTime().UnixNano())},
@@ -78,4 +75,13 @@ func (m *Manager) EnsureWebhook() error {
 	return daemon.apply(h, func() error {
 		return m.systemctl(append(commands, []string{"restart", webhookService})...)
 	})
+}
+
+// serveCommand returns a webhook's command: the given flags, and those that say which tokens work.
+func serveCommand(h *host.Host, flags Flags) []string {
+	flags["token-file"] = h.Path(host.TokenFile)
+	flags["guard-file"] = h.Path(host.GuardFile)
+	flags["forward-file"] = h.Path(host.ForwardFile)
+	flags["stock-kubeconfig"] = h.Path(host.StockKubeconfig)
+	return append([]string{h.Path(host.Binary), "serve"}, flags.Args()...)
 }

@@ -67,7 +67,11 @@ func NewServer(config Config) (*Server, error) {
 			return nil, err
 		}
 	}
-	s.mux.Handle("POST /authenticate", &reviewer{store: store, forwarder: newForwarder(config.ForwardFile, s.log), count: s.metrics.count})
+	reviews := &reviewer{store: store, forwarder: newForwarder(config.ForwardFile, s.log), count: s.metrics.count}
+	// An API server that the stock charm configured asks at one of the last two.
+	for _, path := range []string{"/authenticate", "/v1", "/v1beta1"} {
+		s.mux.Handle("POST "+path, reviews)
+	}
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	if config.PoolsFile != "" {
 		s.mux.Handle("/admit", admission.Handler(config.PoolsFile, store.NodeOf))

@@ -24,6 +24,8 @@ type StoreConfig struct {
 	Log *slog.Logger
 	// Reloaded, if set, is told how many tokens stand after each reload.
 	Reloaded func(tokens int)
+	// Fallback, if set, judges a token that is neither in the file nor revoked.
+	Fallback func(token.Value) (Identity, bool)
 }
 
 // Identity is who a token's holder is.
@@ -82,6 +84,11 @@ func (s *Store) review(tok token.Value) (Identity, result) {
 	if e == nil {
 		if tokens.dead[hash] || tokens.judge.revoked[hash] {
 			return Identity{}, revoked
+		}
+		if s.config.Fallback != nil {
+			if identity, ok := s.config.Fallback(tok); ok {
+				return identity, accepted
+			}
 		}
 		return Identity{}, unknown
 	}

@@ -29,6 +29,9 @@ const (
 	Scheduler         = "kube-scheduler"
 )
 
+// StockWebhook is the program of the stock charm's webhook. It runs wherever Webhook does.
+const StockWebhook = "gunicorn"
+
 // Config describes a machine.
 type Config struct {
 	// Root is an absolute directory that stands for "/".

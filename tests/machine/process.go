@@ -39,7 +39,11 @@ func (m *Machine) resolve(u *unit) (argv, env []string, err error) {
 // isLive reports whether a service's program really runs.
 func (m *Machine) isLive(u *unit) bool {
 	argv, _, err := u.file.command()
-	return err == nil && m.contains(argv[0]) && slices.Contains(m.live, filepath.Base(argv[0]))
+	if err != nil || !m.contains(argv[0]) {
+		return false
+	}
+	program := filepath.Base(argv[0])
+	return slices.Contains(m.live, program) || program == StockWebhook && slices.Contains(m.live, Webhook)
 }
 
 // launch starts a service. As with systemd, only some types of service tell
