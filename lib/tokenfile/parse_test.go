@@ -100,6 +100,14 @@ var readingCases = []readingCase{
 	},
 	{name: "a minted token as the uid", input: "dev,ann,muster_0123456789ab_T1", problems: []problem{fault(1, "wrong column")}},
 	{
+		name: "a Kubernetes name as the token", input: "system:masters,admin,admin,T1\nsystem:node:a,kubelet-0,T2",
+		problems: []problem{fault(1, "wrong column"), fault(2, "wrong column")},
+	},
+	{
+		name: "a stock token that begins with such a name", input: "system:kube-scheduler::T1,system:kube-scheduler,u1",
+		rows: []string{"system:kube-scheduler::T1|system:kube-scheduler|u1|"},
+	},
+	{
 		name: "title", input: "Cluster tokens\nT1,ann,u1", rows: []string{"T1|ann|u1|"},
 		problems: []problem{warning(1, "title")},
 	},

@@ -55,6 +55,11 @@ func (r Row) looksLikeHeader() bool {
 
 // hasMisplacedToken reports whether a listing of the row would show a token.
 func (r Row) hasMisplacedToken() bool {
+	// Anyone could guess one of Kubernetes' own names, so the token is in another
+	// column. The stock charm's <uid>::<secret> may begin with such a name.
+	if secret := r.Token.Reveal(); strings.HasPrefix(secret, "system:") && !strings.Contains(secret, "::") {
+		return true
+	}
 	isToken := func(cell string) bool { return token.Value(cell).ID() != "" }
 	return slices.ContainsFunc([]string{r.User, r.UID, r.Role, r.ID}, isToken) || slices.ContainsFunc(r.Groups, isToken)
 }
