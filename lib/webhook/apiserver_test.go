@@ -1,6 +1,7 @@
 package webhook_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -84,7 +86,8 @@ func TestOnTheRealAPIServer(t *testing.T) {
 	dir := t.TempDir()
 	policy, auditLog := filepath.Join(dir, "policy.yaml"), filepath.Join(dir, "audit.log")
 	u.write(policy, []byte("apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata, userGroups: ['system:nodes']}]"))
-	c := startCluster(t, append(u.serve().webhookFlags("v1"), "--audit-policy-file="+policy, "--audit-log-path="+auditLog)...)
+	d := u.serve()
+	c := startCluster(t, append(d.webhookFlags("v1"), "--audit-policy-file="+policy, "--audit-log-path="+auditLog)...)
 
 	t.Run("the token id reaches the audit log", func(t *testing.T) {
 		require.Equal(t, node.User, c.whoAmI(node.Token).Username)
@@ -111,6 +114,31 @@ func TestOnTheRealAPIServer(t *testing.T) {
 		// The API server's default for the webhook's cache is two minutes.
 		require.Eventually(t, func() bool { return c.whoAmI(joiner.Token).Username == "" }, patience, 10*poll)
 		t.Logf("refused after %s", time.Since(revokedAt))
+	})
+
+	t.Run("a hung endpoint holds up no token of the file", func(t *testing.T) {
+		// The API server has cached neither.
+		joiner, stranger := kubelet(t, "vm/2", "c"), kubelet(t, "vm/3", "d")
+		u.project(node, joiner)
+		hanging := make(chan context.Context, 1)
+		requests := d.forwardTo(func(_ http.ResponseWriter, r *http.Request, _ string) {
+			hanging <- r.Context()
+			<-r.Context().Done()
+		})
+		var foreign sync.WaitGroup
+		foreign.Go(func() {
+			code, _, err := c.Do(t.Context(), "keystone", http.MethodGet, "/version", "")
+			assert.NoError(t, err)
+			assert.Equal(t, http.StatusUnauthorized, code)
+		})
+		require.Eventually(t, func() bool { return len(hanging) == 1 }, patience, poll)
+		forwarded := <-hanging
+
+		assert.Equal(t, joiner.User, c.whoAmI(joiner.Token).Username)
+		assert.NoError(t, forwarded.Err(), "the answer came only once the forwarded review had ended")
+		assert.Zero(t, c.whoAmI(stranger.Token))
+		foreign.Wait()
+		assert.EqualValues(t, 1, requests.Load(), "only the foreign token is forwarded")
 	})
 }
 
