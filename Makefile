@@ -10,6 +10,8 @@ TESTFLAGS ?=
 LINT_VERSION := 2.12.2
 LINT := $(CACHE)/lint/bin/golangci-lint
 
+# Each checksum is that of the release's tarball, as Kubespray also pins it. For
+# another version, take it from the .sha256 file beside the tarball.
 CNI_VERSION := v1.8.0
 CNI_SHA256_amd64 := ab3bda535f9d90766cccc90d3dddb5482003dd744d7f22bcf98186bf8eea8be6
 CNI_SHA256_arm64 := 57ce466fc3b79db1f19b8f4c63e07a1112306efa53c94fe810a2150dd9e07ddb
