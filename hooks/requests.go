@@ -87,7 +87,8 @@ func (r requestReader) hearUnjoined() error {
 func (r requestReader) hearAll(units []string) error {
 	for _, unit := range units {
 		h := r.l.Holder(identity.Key{Kind: r.kind, Name: unit})
-		if h != nil && h.Relation == r.id.N && !r.l.catchingUp {
+		known := h != nil && h.Relation == r.id.N && (!h.AwaitsRoom() || r.u.Env.Hook != "update-status")
+		if known && !r.l.catchingUp {
 			continue
 		}
 		if _, err := r.hear(unit); err != nil {

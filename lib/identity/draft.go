@@ -20,6 +20,7 @@ type Draft struct {
 
 	changed bool
 	dropped []string
+	counted *load
 	// err is the first failure to draw randomness. It spoils the whole draft.
 	err error
 }

@@ -7,10 +7,6 @@ import (
 	"strings"
 )
 
-// MaxUnits is the most units that are served on one endpoint. Kubernetes
-// itself supports half as many nodes.
-const MaxUnits = 10_000
-
 var remoteApplication = regexp.MustCompile(`^remote-[0-9a-f]{32}$`)
 
 // IsRemote reports whether an application is in another model, where Juju

@@ -12,9 +12,6 @@ import (
 	"muster/lib/token"
 )
 
-// MaxPersonTokens is the most tokens that people can hold, adopted ones included.
-const MaxPersonTokens = 20_000
-
 var personName = regexp.MustCompile(`^[a-zA-Z0-9:@.-]+$`)
 
 // Grant is a token that an operator asks for on a person's behalf.
@@ -149,14 +146,8 @@ func (d *Draft) Adopt(tokens []Foreign, reason string) []error {
 // give adds a person's token. It is active from the start: whoever asked for
 // it is handed it at once.
 func (d *Draft) give(value Stored, terms Terms) (Token, error) {
-	held := 0
-	for _, h := range d.Holders {
-		if h.Kind == Person {
-			held += len(h.Tokens)
-		}
-	}
-	if held >= MaxPersonTokens {
-		return Token{}, errors.Errorf("the limit of %d tokens held by people is reached; revoke some first", MaxPersonTokens)
+	if err := d.fitPersonToken(value, terms); err != nil {
+		return Token{}, err
 	}
 	key := Key{Person, terms.User}
 	h := d.Holder(key)

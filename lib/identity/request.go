@@ -60,9 +60,11 @@ func (d *Draft) Ask(key Key, relation int, request Request) bool {
 		d.Depart(key, "its relation was replaced")
 		h = nil
 	}
-	if h == nil {
+	known := h != nil
+	if !known {
 		h = d.add(&Holder{Key: key, Relation: relation})
-	} else if reflect.DeepEqual(h.Request, request) {
+	}
+	if request = d.fitRequest(h, request); known && reflect.DeepEqual(h.Request, request) {
 		return false
 	}
 	h.Request, d.changed = request, true

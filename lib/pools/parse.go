@@ -17,6 +17,9 @@ func Parse(text string) (Rules, error) {
 }
 
 func parse(text string) (Rules, error) {
+	if len(text) > MaxBytes {
+		return nil, errors.Errorf("it has %d bytes and the limit is %d: drop comments, or let one glob match several applications", len(text), MaxBytes)
+	}
 	items, err := listItems(unpaste(text))
 	if err != nil {
 		return nil, err

@@ -14,6 +14,8 @@ import (
 const (
 	// MaxRules is the most rules that Parse accepts.
 	MaxRules = 256
+	// MaxBytes is the longest text that Parse accepts. The text travels in the ledger.
+	MaxBytes = 256 << 10
 	// DefaultClientRole is what the stock worker and calico need: both create
 	// ClusterRoles with their client token.
 	DefaultClientRole = "cluster-admin"
