@@ -40,8 +40,10 @@ cni-plugins: ## Fetch the cni-plugins resource into dist/, and check its checksu
 test: ## Run every test, installing Kubernetes and etcd in the user's cache if need be
 	$(GO) test -timeout 60m $(TESTFLAGS) ./...
 
+# The demo is built as the charm is, so that a first run compiles their packages once.
 demo: ## Run a small cluster on this machine, without Juju (DEMOFLAGS=-keep leaves it running)
-	$(GO) build -o dist/demo ./tests/demo
+	@echo "Building the demo..."
+	@CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -o dist/demo ./tests/demo
 	@exec dist/demo $(DEMOFLAGS)
 
 soak: ## Check the promises over 10,000 random sequences of events

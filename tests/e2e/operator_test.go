@@ -211,7 +211,9 @@ func (o *operator) open(t *testing.T, name string, programs ...string) *page {
 			p.commands = append(p.commands, command)
 		}
 	}
-	t.Cleanup(func() { assert.True(t, t.Failed() || len(p.commands) == 0, "%s has untried commands: %q", name, p.commands) })
+	t.Cleanup(func() {
+		assert.True(t, t.Failed() || len(p.commands) == 0, "%s has untried commands: %q", name, p.commands)
+	})
 	return p
 }
 
