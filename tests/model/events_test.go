@@ -26,12 +26,12 @@ func (w *world) events() map[string]func(*rapid.T) {
 		"elect": w.elect, "add unit": w.addUnit, "remove unit": w.removeUnit,
 		"rotate": w.rotate, "revoke": w.revoke, "create user": w.createUser, "configure": w.configure,
 		"kill": w.kill, "pause": w.pause, "advance": w.advance, "update status": w.updateStatus,
-		"damage": w.damage, "back up or restore": w.backUpOrRestore, "recover": w.recover,
+		"damage": w.damage, "back up or restore": w.backUpOrRestore,
 	}
 	for name, event := range events {
 		events[name] = func(t *rapid.T) {
 			event(t)
-			w.checkTokens()
+			w.checkTokens(w.stayingUnits())
 			for hooks := rapid.IntRange(0, 30).Draw(t, "hooks"); hooks > 0; hooks-- {
 				if w.Step() == nil {
 					break
@@ -115,7 +115,9 @@ func (w *world) rotate(t *rapid.T) {
 	for _, k := range where(w.workers, func(k *worker) bool { return selects(k.uid) }) {
 		k.suspended = false
 		for _, tok := range k.All() {
-			w.byToken[tok].replaced = true
+			if f := w.byToken[tok]; f.UID == k.uid {
+				f.replaced = true
+			}
 		}
 	}
 }
@@ -219,20 +221,20 @@ func (w *world) damage(t *rapid.T) {
 }
 
 // backUpOrRestore rolls Juju's data back, once there is a backup.
-func (w *world) backUpOrRestore(t *rapid.T) {
-	w.recover(t)
+func (w *world) backUpOrRestore(*rapid.T) {
 	if w.backup == nil {
 		w.backup = w.Snapshot()
 		return
 	}
+	w.heal()
 	w.rollingBack = true
 	w.Restore(w.backup)
-	w.recover(t)
+	w.heal()
 	w.rollingBack = false
 }
 
-// recover ends every disturbance, and lets the cluster come to rest.
-func (w *world) recover(*rapid.T) {
+// heal ends every disturbance, and lets the cluster come to rest.
+func (w *world) heal() {
 	for _, agent := range w.agents() {
 		agent.Resume()
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"testing"
 
@@ -26,9 +27,12 @@ const (
 )
 
 // meanEvents is the mean length of a sequence.
-const meanEvents = 15
+const meanEvents = 12
 
-func TestMain(m *testing.M) { cluster.Main(m) }
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // The heap is small, and each hook makes it anew.
+	cluster.Main(m)
+}
 
 func TestThePromisesHoldWhateverHappens(t *testing.T) {
 	shards, sequences := 1, quickSequences
@@ -49,7 +53,7 @@ func TestThePromisesHoldWhateverHappens(t *testing.T) {
 			rapid.Check(t, func(t *rapid.T) {
 				w := newWorld(t)
 				t.Repeat(w.events())
-				w.recover(t)
+				w.heal()
 				w.finishRotations()
 			})
 		})

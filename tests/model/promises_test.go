@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -22,20 +23,22 @@ func (w *world) checkHook(record *juju.Record) {
 	if record.Err != nil && !record.Disturbed {
 		w.t.Fatalf("%s failed: %v", record, record.Err)
 	}
-	for _, u := range w.stayingUnits() {
-		if u.Unit == record.Unit {
-			w.checkUnit(u, record)
-		}
+	ran := where(w.stayingUnits(), func(u *unit) bool { return u.Unit == record.Unit })
+	for _, u := range ran {
+		w.checkUnit(u, record)
 	}
 	if record.Action == "revoke-tokens" {
 		for _, f := range where(w.fates, w.revoking) {
 			f.mayEnd, f.revoked = true, f.revoked || record.Failure == "" && record.Err == nil
 		}
 	}
-	w.checkTokens()
-	for _, u := range w.stayingUnits() {
-		// A dry look at the ledger, such as a failed action, changes no file.
-		if u.Unit == record.Unit && record.Err == nil && record.Failure == "" {
+	if record.Unit.Application == w.App {
+		w.checkTokens(ran)
+	} else {
+		w.checkWorkers(w.stayingUnits(), where(w.workers, func(k *worker) bool { return k.Unit == record.Unit && k.Tokens != k.held }))
+	}
+	for _, u := range ran {
+		if record.Err == nil && record.Failure == "" {
 			w.checkRevoked(u)
 		}
 	}
@@ -91,11 +94,9 @@ func (w *world) checkRevoked(u *unit) {
 
 // checkTokens holds at every moment: what a worker holds works on every unit
 // that serves, and what a unit has ended stays so.
-func (w *world) checkTokens() {
-	for _, k := range w.workers {
-		w.follow(k)
-	}
-	for _, u := range w.stayingUnits() {
+func (w *world) checkTokens(units []*unit) {
+	w.checkWorkers(units, w.workers)
+	for _, u := range units {
 		for _, f := range w.fates {
 			switch {
 			case w.mayHaveExpired(f) || u.damaged && !u.ended[f]:
@@ -112,8 +113,14 @@ func (w *world) checkTokens() {
 				w.t.Fatalf("%s accepts the expired token of %s", u, f.User)
 			}
 		}
-		if serves(u) && !u.damaged && !w.rollingBack {
-			for _, k := range w.stayingWorkers() {
+	}
+}
+
+func (w *world) checkWorkers(units []*unit, workers []*worker) {
+	for _, k := range workers {
+		w.follow(k)
+		for _, u := range units {
+			if !u.damaged && !w.rollingBack {
 				w.checkHeld(u, k)
 			}
 		}
@@ -139,10 +146,15 @@ func (w *world) follow(k *worker) {
 	for i, tok := range k.All() {
 		f := w.byToken[tok]
 		require.NotNil(w.t, f, "%s was given a token that no unit has served", k)
-		require.Equal(w.t, k.uid, f.UID, "%s was given another unit's token", k)
+		if f.UID != k.uid {
+			// A worker looks its entry up by node name, in a databag that its whole application reads.
+			require.Equal(w.t, path.Dir(k.uid), path.Dir(f.UID), "%s was given another application's token", k)
+			require.Equal(w.t, k.User(), w.byToken[k.Kubelet].User, "%s was given another node's token", k)
+			continue
+		}
 		if len(before) > 0 && before[i] != tok {
 			old := w.byToken[before[i]]
-			f.successor = !old.mayEnd && !w.mayHaveExpired(old) && !w.rollingBack
+			f.successor = old.UID == k.uid && !old.mayEnd && !w.mayHaveExpired(old) && !w.rollingBack
 		}
 	}
 	k.held = k.Tokens
@@ -153,7 +165,7 @@ func (w *world) checkHeld(u *unit, k *worker) {
 		f := w.byToken[tok]
 		// A first token does not wait for a unit that lags.
 		excused := f.mayEnd || w.mayHaveExpired(f) || u.mayLag && !f.successor && !u.accepted[f]
-		if !excused && !u.Accepts(tok) {
+		if !excused && !u.Accepts(tok) && serves(u) {
 			w.t.Fatalf("%s refuses the %s token that %s holds", u, f.Role, k)
 		}
 	}
@@ -166,7 +178,7 @@ func (w *world) isServed(k *worker) bool {
 			return false
 		}
 	}
-	return len(k.All()) == 3 && w.byToken[k.Kubelet].User == k.User()
+	return len(k.All()) == 3 && w.byToken[k.Kubelet].User == k.User() && w.byToken[k.Kubelet].UID == k.uid
 }
 
 // checkAtRest holds once every agent has run all its hooks.
