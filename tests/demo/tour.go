@@ -115,7 +115,7 @@ func (t *tour) join() {
 	t.chapter("Add two worker applications")
 	t.say("Each has a unit number 0. Muster knows a unit by its whole name.")
 	add := func(name, hostname string) *charms.Worker {
-		t.typed("juju deploy kubernetes-worker %s", name)
+		t.typed("juju deploy %s", strings.Join(slices.Compact([]string{"kubernetes-worker", name}), " "))
 		t.typed("juju integrate %s:kube-control %s", application, name)
 		w := t.cluster.AddPool(name, 1).Worker(0)
 		w.Hostname = hostname
@@ -168,7 +168,7 @@ func (t *tour) tryNodes() {
 }
 
 func (t *tour) list() {
-	t.chapter("Call the roll")
+	t.chapter("List the identities")
 	listed := t.action("list-identities", nil)
 	t.show(keepColumns(listed["identities"], "HOLDER", "ROLE", "TOKEN-ID", "STATE", "USER"))
 	t.say("The full table also has each token's groups, issue time and last use.")
