@@ -131,6 +131,9 @@ func (o *operator) juju(stdin []byte, command, target string, args []string) ([]
 			return nil, nil
 		}
 	}
+	if command == "exec" && target == "-u" && len(args) == 3 && args[0] == o.App.Name+"/leader" {
+		return nil, execTool(o.App.Leader(), args[2])
+	}
 	name, remotePath, _ := strings.Cut(target, ":")
 	unit := o.Unit(name)
 	if name == o.App.Name+"/leader" {
@@ -157,6 +160,27 @@ func (o *operator) juju(stdin []byte, command, target string, args []string) ([]
 		return nil, errors.NotSupportedf("juju %s %s %s", command, target, rest)
 	}
 	return nil, nil
+}
+
+// execTool runs a line that is one hook tool, with at most one other inside $( ).
+func execTool(unit *juju.Unit, line string) error {
+	return unit.ExecFunc(func(c *juju.Context) error {
+		run := func(line string) (string, error) {
+			words := strings.Fields(line)
+			out, err := c.Run(words[0], nil, words[1:]...)
+			return strings.TrimSpace(string(out)), err
+		}
+		if before, rest, nested := strings.Cut(line, "$("); nested {
+			inner, after, _ := strings.Cut(rest, ")")
+			out, err := run(inner)
+			if err != nil {
+				return err
+			}
+			line = before + out + after
+		}
+		_, err := run(line)
+		return err
+	}).Err
 }
 
 func runAction(unit *juju.Unit, action string, args []string) ([]byte, error) {

@@ -201,7 +201,9 @@ func TestAYearOfHooksDoesNotGrowTheLedger(t *testing.T) {
 	r := rig{Cluster: cluster.Deploy(t, cluster.Options{Units: 2, Unwatched: true, Config: map[string]string{"token-ttl": "7d"}}), t: t}
 	var largest [13]int
 	month := 0
-	r.AfterHook(func(*juju.Record) { largest[month] = max(largest[month], len(r.Peers().AppBag(r.App)["muster-ledger"])) })
+	r.AfterHook(func(*juju.Record) {
+		largest[month] = max(largest[month], len(r.Peers().AppBag(r.App)["muster-ledger"]))
+	})
 	r.AddEasyRSA()
 	r.vm = r.AddPool("vm", 3)
 	r.Settle()
