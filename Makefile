@@ -43,7 +43,8 @@ test: ## Run every test, installing Kubernetes and etcd in the user's cache if n
 # The demo is built as the charm is, so that a first run compiles their packages once.
 demo: ## Run a small cluster on this machine, without Juju (DEMOFLAGS=-keep leaves it running)
 	@echo "Building the demo..."
-	@CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -o dist/demo ./tests/demo
+	@work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT HUP INT TERM && \
+		GOTMPDIR="$$work" CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -o dist/demo ./tests/demo
 	@exec dist/demo $(DEMOFLAGS)
 
 soak: ## Check the promises over 10,000 random sequences of events

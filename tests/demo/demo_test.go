@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -74,11 +75,12 @@ func (p *performance) processes(t *testing.T) (commands []string) {
 
 // pressCtrlC returns the demo's exit code, and checks that it left nothing.
 func (p *performance) pressCtrlC(t *testing.T) int {
-	require.NotEmpty(t, p.processes(t), "no server is running")
+	require.Eventually(t, func() bool { return len(p.processes(t)) > 0 }, time.Minute, 10*time.Millisecond, "nothing is running")
 	require.NoError(t, syscall.Kill(-p.cmd.Process.Pid, syscall.SIGINT))
 	assert.NotContains(t, p.readUntil(t, "its files are gone"), "failed")
 	_ = p.cmd.Wait() // The exit code tells.
-	assert.Empty(t, p.processes(t))
+	// A linker gets the same signal, and nobody waits for it.
+	assert.Eventually(t, func() bool { return len(p.processes(t)) == 0 }, 10*time.Second, 10*time.Millisecond, "a process is left")
 	left, err := os.ReadDir(p.temp)
 	require.NoError(t, err)
 	assert.Empty(t, left)
@@ -99,9 +101,13 @@ func TestTheDemoCanBeLeftRunningForKubectl(t *testing.T) {
 }
 
 func TestCtrlCHalfwayLeavesNothing(t *testing.T) {
-	p := startDemo(t)
-	p.readUntil(t, "starting its webhook")
-	assert.Equal(t, exitInterrupted, p.pressCtrlC(t))
+	for name, cue := range map[string]string{"compiling": "$ make charm", "starting": "starting its webhook"} {
+		t.Run(name, func(t *testing.T) {
+			p := startDemo(t)
+			p.readUntil(t, cue)
+			assert.Equal(t, exitInterrupted, p.pressCtrlC(t))
+		})
+	}
 }
 
 func TestKeepColumns(t *testing.T) {

@@ -36,7 +36,7 @@ func (s *stage) perform(story func()) int {
 	acknowledged := make(chan struct{})
 	cancel := context.AfterFunc(s.ctx, func() {
 		defer close(acknowledged)
-		s.Logf("\nStopping once the present step ends.")
+		s.Logf("\nStopping...")
 	})
 	ended := make(chan struct{})
 	go func() {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -33,7 +34,6 @@ type tour struct {
 	*stage
 	showHooks bool
 
-	programs  kubebin.Binaries
 	cluster   *cluster.Cluster
 	cp        *cluster.ControlPlane
 	metal, vm *charms.Worker
@@ -63,11 +63,11 @@ func (t *tour) run() {
 
 func (t *tour) deploy() {
 	t.chapter("Start a control plane")
-	var err error
-	t.programs, err = kubebin.FindContext(t.ctx)
+	programs, err := kubebin.FindContext(t.ctx)
 	t.check(err)
-	t.say("Kubernetes comes from %s.", filepath.Dir(t.programs[machine.APIServer]))
+	t.say("Kubernetes comes from %s.", filepath.Dir(programs[machine.APIServer]))
 	t.say("The first run compiles the charm, which can take a few minutes.")
+	t.containCompiler()
 	t.typed("make charm")
 	t.typed("juju deploy ./dist/%s_%s.charm ...", application, runtime.GOARCH)
 	needs := []string{"easyrsa", "etcd", "containerd", "calico"}
@@ -91,6 +91,19 @@ func (t *tour) deploy() {
 	status, _ := t.cp.Do(t.cp.AdminToken(), http.MethodGet, "/readyz", "")
 	t.claim(status == http.StatusOK, "kube-apiserver %s is ready at %s", t.cluster.App.Version, t.cp.Host.LocalAPIServer())
 	t.starts = t.cp.Machine.AllStarts()
+}
+
+// containCompiler gives go build a directory that is removed with the rest. It
+// leaves its own behind on Ctrl-C.
+func (t *tour) containCompiler() {
+	dir, err := os.MkdirTemp(os.Getenv("GOTMPDIR"), "muster-build")
+	t.check(err)
+	t.Cleanup(func() {
+		if err := os.RemoveAll(dir); err != nil {
+			t.Logf("cannot remove the compiler's files: %v", err)
+		}
+	})
+	t.check(os.Setenv("GOTMPDIR", dir))
 }
 
 // afterHook is where an interrupted demo stops.
@@ -222,10 +235,11 @@ func (t *tour) stayOpen() {
 	t.claim(t.accepted(config.Token) == 1, "you have an administrator's token of your own, %s", config.Token.ID())
 
 	t.say("In another terminal:\n")
-	t.say("  export KUBECONFIG=%s", shellWord(t.cp.Host.Path(file)))
-	t.say("  %s auth whoami", shellWord(t.programs["kubectl"]))
-	t.say("  %s get nodes --show-labels", shellWord(t.programs["kubectl"]))
-	t.say("  %s list %s", shellWord(t.cp.Host.Path(host.Binary)), shellWord(t.cp.Host.Path(host.TokenFile)))
+	t.say("  unit=%s", shellWord(t.cp.Host.Root))
+	t.say(`  export KUBECONFIG="$unit%s" PATH="$unit%s:$PATH"`, file, filepath.Dir(host.Binary))
+	t.say("  kubectl auth whoami")
+	t.say("  kubectl get nodes --show-labels")
+	t.say(`  muster list "$unit%s"`, host.TokenFile)
 	t.say("\nNo kubelet runs, so no Node becomes Ready. Press Ctrl-C to stop and clean up.")
 	<-t.ctx.Done()
 }
