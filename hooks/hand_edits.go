@@ -56,6 +56,12 @@ func findEdits(rows []tokenfile.Row, o opened, next *identity.Ledger) edits {
 	return e
 }
 
+// asLastWritten reports whether the token file is known to have no edits.
+func asLastWritten(u *reactive.Unit, o opened) bool {
+	data, err := tokenfile.ReadBytes(u.Host.Path(host.TokenFile))
+	return err == nil && slices.Equal(fileDigest(data), o.before.File)
+}
+
 // rescueEdits looks at a token file that is about to be rewritten. It saves
 // what would be lost, tells the operator what is undone, and returns the rows
 // that this unit is to adopt.

@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"io/fs"
 
@@ -19,6 +20,14 @@ type ledgerCopy struct {
 	identity.Memory
 	Key    []byte `json:"key"`
 	Sealed string `json:"sealed"`
+	// File is the digest of the token file that showed this ledger and nothing
+	// else. A file that still has it need not be searched for edits.
+	File []byte `json:"file,omitempty"`
+}
+
+func fileDigest(content []byte) []byte {
+	sum := sha256.Sum256(content)
+	return sum[:]
 }
 
 // errCopyDamaged is harmless while Juju has the ledger, from which the copy is written again.

@@ -48,7 +48,7 @@ var serving = reactive.NewFact(func(u *reactive.Unit) (served, error) {
 	if err != nil {
 		return served{}, err
 	}
-	if !u.Host.Holds(host.TokenFile, content, 0o600) {
+	if !u.Host.Holds(host.TokenFile, content, 0o600) && !asLastWritten(u, o) {
 		if s.added, err = rescueEdits(u, o, s.ledger); err != nil {
 			return served{}, cannotServe(err)
 		}
@@ -67,7 +67,11 @@ var serving = reactive.NewFact(func(u *reactive.Unit) (served, error) {
 	// The trail goes first: a crash between the two repeats a line, and loses none.
 	trail := audit.Trail{Path: u.Host.Path(host.AuditFile), MaxBytes: auditFileBytes, Backups: auditBackups}
 	u.Report(trail.Append(s.ledger.EventsAfter(o.before.Generation)))
-	return s, cannotServe(ledgerCopy{Memory: s.ledger.Memory(), Key: o.key, Sealed: o.sealed}.save(u))
+	remembered := ledgerCopy{Memory: s.ledger.Memory(), Key: o.key, Sealed: o.sealed}
+	if len(s.added) == 0 {
+		remembered.File = fileDigest(content)
+	}
+	return s, cannotServe(remembered.save(u))
 })
 
 // servedLedger is the ledger that the token file shows, once the leader has
@@ -146,6 +150,7 @@ func (s served) write(u *reactive.Unit, content []byte) error {
 		return err
 	}
 	guard := webhook.Guard{Generation: s.ledger.Generation, Revoked: s.ledger.Revoked, Lagging: lagging}
+	guard.Live = make([]webhook.LiveToken, 0, 3*len(s.ledger.Holders))
 	for r := range s.ledger.Records() {
 		guard.Live = append(guard.Live, webhook.LiveToken{ID: r.ID(), State: string(r.State), Due: r.Due})
 	}

@@ -25,6 +25,8 @@ const (
 	KeySize = 32
 
 	maxLedgerBytes = 256 << 20
+	// typicalInflation sizes the buffer for the JSON, so that it seldom has to grow.
+	typicalInflation = 5
 )
 
 // Reasons for which a sealed ledger cannot be opened.
@@ -74,13 +76,15 @@ func Open(sealed string, key []byte) (*Ledger, error) {
 	if err != nil {
 		return nil, ErrUnreadable
 	}
-	return decode(io.LimitReader(flate.NewReader(bytes.NewReader(packed)), maxLedgerBytes))
+	return decode(packed)
 }
 
-func decode(r io.Reader) (*Ledger, error) {
+func decode(packed []byte) (*Ledger, error) {
+	text := bytes.NewBuffer(make([]byte, 0, typicalInflation*len(packed)))
+	_, err := text.ReadFrom(io.LimitReader(flate.NewReader(bytes.NewReader(packed)), maxLedgerBytes))
 	var l Ledger
 	// The decoder's own error could quote a token, so it goes no further.
-	if json.NewDecoder(r).Decode(&l) != nil || !l.sound() {
+	if err != nil || json.Unmarshal(text.Bytes(), &l) != nil || !l.sound() {
 		return nil, ErrUnreadable
 	}
 	return &l, nil
