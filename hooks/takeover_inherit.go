@@ -145,7 +145,11 @@ func stockTokens(u *reactive.Unit, l *leading) (tokens *stock.Tokens, err error)
 		if err != nil {
 			return nil, err
 		}
-		return tokens, tokens.AddFile("leader setting "+host.TokenFile, []byte(settings[host.TokenFile]))
+		// It is only a copy of the file, and no operator could mend it.
+		if err := tokens.AddFile("leader setting "+host.TokenFile, []byte(settings[host.TokenFile])); err != nil {
+			tokens.Flaws = append(tokens.Flaws, err.Error())
+		}
+		return tokens, nil
 	}
 	if l.last == nil && !stock.HasServed(u.Host) {
 		return tokens, nil // No unit has an API server. This one's is asked once it runs.

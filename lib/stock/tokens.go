@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/juju/errors"
+
 	"muster/lib/identity"
 	"muster/lib/kube"
 	"muster/lib/token"
@@ -54,13 +56,18 @@ func (ts *Tokens) AddAdmin(value token.Value) {
 	}
 }
 
-// AddFile adds the rows of a token file, but for those that Muster minted.
+// AddFile adds the rows of a token file, but for those that Muster minted. A
+// bad line is a flaw, and a file with nothing else is an error.
 func (ts *Tokens) AddFile(name string, content []byte) error {
 	file, err := tokenfile.Parse(content)
-	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", name, err)
+	faults := file.Faults()
+	if err == nil && len(file.Rows) == 0 && len(faults) > 0 {
+		err = errors.New(faults[0].String())
 	}
-	for _, fault := range file.Faults() {
+	if err != nil {
+		return errors.Annotatef(err, "cannot read %s", name)
+	}
+	for _, fault := range faults {
 		ts.Flaws = append(ts.Flaws, name+" "+fault.String())
 	}
 	for _, row := range file.Rows {
