@@ -46,7 +46,7 @@ var runAPIServer = reactive.Handler{
 	Name: "run-api-server",
 	When: []reactive.Condition{
 		notDying, serviceInputs.Known, certificates.Known, etcdCluster.Known, unitAddresses.Known,
-		containerRuntime.Known, canDecryptSecrets, ownTokens.Known, webhookCert.Known,
+		containerRuntime.Known, canDecryptSecrets, ownTokens.Known, webhookCert.Known, noReissueAhead,
 	},
 	Run: func(u *reactive.Unit) error {
 		change, err := planAPIServer(u)

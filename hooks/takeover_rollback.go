@@ -91,6 +91,9 @@ var summariseRollback = reactive.Handler{
 		if tokens, err := ownTokens.Of(u); err != nil || stock.AdminToken(u.Host) != tokens[identity.Admin] {
 			return err
 		}
+		if ledger, _ := servedLedger.Of(u); isLeader(u) == nil && !swept(u, ledger) {
+			return nil // deleteDeadSecrets says why.
+		}
 		u.Warn("ready for the stock charm (%s)", cancel)
 		return nil
 	},

@@ -62,11 +62,7 @@ var deleteDeadSecrets = reactive.Handler{
 	Run: func(u *reactive.Unit) error {
 		ledger, _ := servedLedger.Of(u)
 		leaving := ledger.Takeover.Leaving != 0
-		if !ledger.TookOver && !leaving || len(ledger.Revoked) == 0 || inWorkerHook(u) {
-			return nil
-		}
-		count := []byte(strconv.Itoa(len(ledger.Revoked)))
-		if u.Host.Holds(sweptFile, count, 0o600) {
+		if !ledger.TookOver && !leaving || inWorkerHook(u) || swept(u, ledger) {
 			return nil
 		}
 		p, err := takeoverProgress(u, ledger)
@@ -76,12 +72,18 @@ var deleteDeadSecrets = reactive.Handler{
 		return withAPI(func(u *reactive.Unit, client *kube.Client) error {
 			_, spared, err := sweepSecrets(u, client, ledger, len(p.stock) > 0 && !leaving)
 			if err == nil && !spared {
-				_, err = u.Host.WriteFile(sweptFile, count, 0o600)
+				_, err = u.Host.WriteFile(sweptFile, revokedCount(ledger), 0o600)
 			}
 			return err
 		})(u)
 	},
 }
+
+func swept(u *reactive.Unit, ledger *identity.Ledger) bool {
+	return len(ledger.Revoked) == 0 || u.Host.Holds(sweptFile, revokedCount(ledger), 0o600)
+}
+
+func revokedCount(ledger *identity.Ledger) []byte { return []byte(strconv.Itoa(len(ledger.Revoked))) }
 
 // sweepSecrets deletes the Secrets that stock.DeadSecrets picks.
 func sweepSecrets(u *reactive.Unit, client *kube.Client, ledger *identity.Ledger, spareCharms bool) (deleted int, spared bool, err error) {

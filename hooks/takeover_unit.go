@@ -246,6 +246,15 @@ func reportFlaws(u *reactive.Unit, flaws []string) {
 	notice(u, "not taken over: %s%s", flaws[0], more)
 }
 
+// noReissueAhead spares a takeover a second restart, when Muster has asked for
+// a name that the stock charm had not.
+func noReissueAhead(u *reactive.Unit) error {
+	if set, _ := certificates.Of(u); len(set.Missing) > 0 && u.Host.Exists(takeoverFile) {
+		return reactive.Skip // checkCertificates says so.
+	}
+	return nil
+}
+
 // removeStockWebhook waits until the API server has stopped asking it, and no
 // service has a stock token that a rotation could not replace.
 var removeStockWebhook = reactive.Handler{

@@ -82,7 +82,8 @@ func inheritedOrigin(s Subject, holders int, owned bool) Origin {
 	switch {
 	case holders == 1 && owned:
 		return Inherited
-	case holders > 0 || s.User == "admin":
+	// Without the group, "admin" may be any program's login that happens to be in kube-system.
+	case holders > 0 || s.User == "admin" && slices.Contains(s.Groups, MastersGroup):
 		return Shared
 	case s.OfUnit():
 		return Orphaned

@@ -18,7 +18,7 @@ func stockToken(value token.Value, user string) identity.Foreign {
 }
 
 var stockTokens = []identity.Foreign{
-	stockToken("admin", "admin"), stockToken("proxy", "system:kube-proxy"), stockToken("ann", "ann"),
+	stockToken("admin", "admin"), stockToken("proxy", "system:kube-proxy"), stockToken("ann", "ann"), stockToken("database", "admin"),
 	stockToken("n1", "system:node:n1"), stockToken("n2", "system:node:n2"), stockToken("gone", "system:node:gone"), stockToken("e2e", "e2e/0"),
 }
 
@@ -70,7 +70,7 @@ func (l *leader) moveOn(units ...string) {
 func TestUnitsKeepTheStockCharmsTokensUntilTheTakeoverEnds(t *testing.T) {
 	l := inherited(t)
 	assert.Equal(t, map[string]string{
-		"admin": "admin shared", "proxy": "system:kube-proxy shared", "ann": "ann adopted", "gone": "system:node:gone orphaned",
+		"admin": "admin shared", "proxy": "system:kube-proxy shared", "ann": "ann adopted", "database": "admin adopted", "gone": "system:node:gone orphaned",
 		"n1": "metal/0 inherited", "n2": "vm/0 inherited", "e2e": "e2e/0 inherited",
 	}, l.origins())
 	assert.Equal(t, stockHoldings[0].Tokens, l.given("metal/0"))
@@ -81,7 +81,7 @@ func TestUnitsKeepTheStockCharmsTokensUntilTheTakeoverEnds(t *testing.T) {
 	l.moveOn("metal/0", "e2e/0")
 	assert.Contains(t, l.origins(), "proxy", "vm/0 may still need it")
 	l.moveOn("vm/0")
-	assert.Equal(t, map[string]string{"admin": "admin shared", "ann": "ann adopted", "gone": "system:node:gone orphaned"}, l.origins())
+	assert.Equal(t, map[string]string{"admin": "admin shared", "ann": "ann adopted", "database": "admin adopted", "gone": "system:node:gone orphaned"}, l.origins())
 	assert.Len(t, l.ledger.Revoked, 4)
 }
 
@@ -96,7 +96,7 @@ func TestASecondLookRevivesNothingAndLendsNothing(t *testing.T) {
 	claim := stockHoldings[0]
 	claim.Key = worker("rogue/0")
 	l.do(func(d *identity.Draft) {
-		assert.ErrorIs(t, d.Inherit(stockTokens, append(stockHoldings, claim))[4], identity.ErrRevoked)
+		assert.ErrorIs(t, d.Inherit(stockTokens, append(stockHoldings, claim))[5], identity.ErrRevoked)
 	})
 	assert.NotContains(t, l.origins(), "n2")
 	assert.False(t, l.holder("vm/0").Borrows())

@@ -54,6 +54,13 @@ func TestGoingBackWorksAndRevivesNothing(t *testing.T) {
 		assert.True(t, cp.Machine.Active(stock.APIServerUnit))
 		assert.Empty(t, cp.Host.Glob("/etc/systemd/system/kube*"), "units that the stock charm would not stop")
 	}
+	dead["monitoring"] = r.old["auth-system-monitoring-q4abx7k2m9"]
+	r.Leader().APIDown = true
+	r.act("revoke-tokens", juju.Params{"token-id": r.people("adopted")[2].TokenID})
+	assert.NotContains(t, r.Leader().Status.Message, readyForStock, "its Secret is still there")
+	r.Leader().APIDown = false
+	r.UpdateStatus()
+	assertUnitSays(t, r.Leader(), hooktool.Active, readyForStock)
 	assert.True(t, key == r.Peers().AppBag(r.App)["service-account-key"], "the peers have another key")
 
 	r.AfterHook(func(record *juju.Record) {
@@ -91,6 +98,25 @@ func TestGoingBackWorksAndRevivesNothing(t *testing.T) {
 	assert.Equal(t, []string{"admin"}, usersOf(r.people("shared")))
 	assert.NotContains(t, r.Leader().Status.Message, readyForStock)
 	assert.True(t, key == string(r.CP(1).ReadFile(host.ServiceAccountKey)), "the key has changed")
+}
+
+func TestATakeoverThatTheLeaderNeverBeganIsUndoneByARefresh(t *testing.T) {
+	t.Parallel()
+	r := newStockRig(t, stock.Options{Options: cluster.Options{Units: 2, Unwatched: true}})
+	r.Leader().HoldCharm()
+	r.site.Refresh()
+	r.Settle()
+	assertUnitSays(t, r.CP(1), hooktool.Waiting, "the stock charm's tokens work on until the leader has taken over")
+	assert.Contains(t, r.CP(1).MustRun("prepare-rollback", nil)["note"], "nothing to prepare")
+
+	r.site.RefreshBack()
+	r.Leader().ReleaseCharm()
+	r.Settle()
+	assert.NotContains(t, r.CP(1).Machine.Command(stock.WebhookUnit), "serve")
+	r.requireOldTokens("going back", r.ControlPlanes()...)
+	r.takeOver()
+	r.requireOldTokens("a second try", r.ControlPlanes()...)
+	assert.True(t, r.workers[0].Kubelet.IsMuster())
 }
 
 func TestARollbackCanBeCalledOff(t *testing.T) {

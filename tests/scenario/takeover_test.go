@@ -154,6 +154,41 @@ func TestAStockUnitCanLeadInTheMiddleOfATakeover(t *testing.T) {
 	r.requireDead("the takeover", map[string]token.Value{"revoked": r.old["kubelet-0-token-auth"]})
 }
 
+func TestANewUnitDoesNotTakeOverForThoseThatHaveTheTokens(t *testing.T) {
+	t.Parallel()
+	r := newStockRig(t, stock.Options{Options: cluster.Options{Unwatched: true}})
+	r.site.Refresh()
+	newcomer := r.AddControlPlane()
+	newcomer.Elect()
+	r.Settle()
+	assertUnitSays(t, newcomer, hooktool.Blocked, "let cp/0 lead")
+	r.requireOldTokens("the refresh", r.CP(0))
+
+	r.CP(0).Elect()
+	r.Settle()
+	requireUnitsActive(t, r.Cluster)
+	r.requireOldTokens("the election", r.ControlPlanes()...)
+	r.requireWorkers("the election")
+}
+
+func TestANewCertificateCostsATakeoverNoSecondRestart(t *testing.T) {
+	t.Parallel()
+	// The stand-in for the stock charm does not ask for this name.
+	r := newStockRig(t, stock.Options{Options: cluster.Options{Config: map[string]string{"extra_sans": "api.example.test"}, Unwatched: true}})
+	cp, ca := r.Leader(), r.Unit("easyrsa/0")
+	starts := cp.Machine.Starts(stock.APIServerUnit)
+	ca.Pause()
+	r.site.Refresh()
+	r.Settle()
+	assertUnitSays(t, cp, hooktool.Waiting, "a server certificate that covers api.example.test")
+	r.requireOldTokens("the refresh", cp)
+
+	ca.Resume()
+	r.Settle()
+	requireUnitsActive(t, r.Cluster)
+	assert.Equal(t, starts+1, cp.Machine.Starts(stock.APIServerUnit))
+}
+
 func TestTokensThatOnlyAFollowerHadReachEveryUnit(t *testing.T) {
 	t.Parallel()
 	r := newStockRig(t, stock.Options{Options: cluster.Options{Units: 2, Unwatched: true}})

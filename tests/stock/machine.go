@@ -98,9 +98,12 @@ func (u *unit) startWebhook() {
 	address, program := host.LocalAddress(u.webhookPort), filepath.Join(u.venv(), machine.StockWebhook)
 	_, err = u.Host.WriteFile(strings.TrimPrefix(program, u.Host.Root), []byte(kubebin.Wrapper(self, webhookArg, u.Host.Root, address)), 0o755)
 	u.check(err)
-	u.write(webhookConfig, fmt.Sprintf(`{kind: Config, apiVersion: v1, current-context: authn,
-  clusters: [{name: authn, cluster: {certificate-authority: %q, server: "https://%s/v1"}}],
-  users: [{name: kube-apiserver}], contexts: [{name: authn, context: {cluster: authn, user: kube-apiserver}}]}
+	u.write(webhookConfig, fmt.Sprintf(`kind: Config
+apiVersion: v1
+current-context: authn
+clusters: [{name: authn, cluster: {certificate-authority: %q, server: "https://%s/v1"}}]
+users: [{name: kube-apiserver}]
+contexts: [{name: authn, context: {cluster: authn, user: kube-apiserver}}]
 `, u.Host.Path(host.CACert), address))
 	text := fmt.Sprintf("[Service]\nExecStart=%q\nRestart=always\n[Install]\nWantedBy=multi-user.target\n", program)
 	if u.write("/etc/systemd/system/"+WebhookUnit, text) || !u.Machine.Active(WebhookUnit) {
@@ -126,8 +129,9 @@ func (u *unit) startAPIServer(stale bool, flags ...string) (restarted bool) {
 	}
 	if u.options.Encrypted {
 		key := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("k", 32)))
-		u.write(host.EncryptionConfig, fmt.Sprintf(`{kind: EncryptionConfig, apiVersion: v1, resources: [
-  {resources: [secrets], providers: [{aescbc: {keys: [{name: key1, secret: %q}]}}, {identity: {}}]}]}
+		u.write(host.EncryptionConfig, fmt.Sprintf(`kind: EncryptionConfig
+apiVersion: v1
+resources: [{resources: [secrets], providers: [{aescbc: {keys: [{name: key1, secret: %q}]}}, {identity: {}}]}]
 `, key))
 		files["encryption-provider-config"] = host.EncryptionConfig
 	}
@@ -140,9 +144,11 @@ func (u *unit) startAPIServer(stale bool, flags ...string) (restarted bool) {
 
 // writeKubeconfig takes the user's fields as the inside of a YAML map.
 func (u *unit) writeKubeconfig(path, user, login string) {
-	u.write(path, fmt.Sprintf(`{kind: Config, apiVersion: v1, current-context: juju-context,
-  clusters: [{name: juju-cluster, cluster: {server: %q, certificate-authority-data: %q}}],
-  contexts: [{name: juju-context, context: {cluster: juju-cluster, user: %[3]q}}],
-  users: [{name: %[3]q, user: {%[4]s}}]}
+	u.write(path, fmt.Sprintf(`kind: Config
+apiVersion: v1
+current-context: juju-context
+clusters: [{name: juju-cluster, cluster: {server: %q, certificate-authority-data: %q}}]
+contexts: [{name: juju-context, context: {cluster: juju-cluster, user: %[3]q}}]
+users: [{name: %[3]q, user: {%[4]s}}]
 `, u.Host.LocalAPIServer(), base64.StdEncoding.EncodeToString([]byte(u.read(host.CACert))), user, login))
 }
