@@ -236,8 +236,8 @@ func TestASubordinateSeesOnlyItsPrincipal(t *testing.T) {
 	f.Settle()
 	require.Len(t, app.Units(), 2)
 	for _, u := range app.Units() {
-		assert.Equal(t, "- "+u.Principal().Name, exec(u, fmt.Sprint("relation-list -r ", r.ID)))
-		assert.Equal(t, "- "+u.Name, exec(u.Principal(), fmt.Sprint("relation-list -r ", r.ID)))
+		assert.Equal(t, u.Principal().Name, exec(u, fmt.Sprint("relation-list -r ", r.ID)))
+		assert.Equal(t, u.Name, exec(u.Principal(), fmt.Sprint("relation-list -r ", r.ID)))
 	}
 	f.s1.Remove()
 	f.Settle()

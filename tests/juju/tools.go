@@ -103,6 +103,10 @@ func (t tool) serve(c *Context, stdin []byte, args []string) ([]byte, error) {
 	if text, ok := value.(verbatim); ok {
 		return []byte(text), nil
 	}
+	// Without --format, Juju prints a list of names one to a line.
+	if names, ok := value.([]string); ok && in.flags["format"] == "" {
+		return []byte(strings.Join(slices.Concat(names, []string{""}), "\n")), nil
+	}
 	if in.flags["format"] != "json" {
 		return yaml.Marshal(value)
 	}

@@ -134,6 +134,10 @@ func (w *world) revoke(t *rapid.T) {
 		id := pick(t, "token id", w.fates).ID
 		params, w.revoking = juju.Params{"token-id": id}, func(f *fate) bool { return f.ID == id }
 	}
+	// The leader ends the tokens ahead of the commit, which makes this crash the one that matters.
+	if leader := w.App.Leader(); leader != nil && rapid.IntRange(0, 3).Draw(t, "commit") == 3 {
+		leader.FailCommit()
+	}
 	if w.act(t, "revoke-tokens", params) && suspend {
 		for _, k := range w.workers {
 			k.suspended = k.suspended || selects(k.uid)
