@@ -36,12 +36,15 @@ func Mint(random io.Reader) (Value, error) {
 	return Value(prefix + id + "_" + base64.RawURLEncoding.EncodeToString(secret[:])), nil
 }
 
-// NewID returns a random public token id.
+// NewID returns a random public token id. It starts with a letter, as juju run
+// would take 123456789012 or 1234567890e1 for a number.
 func NewID(random io.Reader) (string, error) {
 	var id [idBytes]byte
 	if _, err := io.ReadFull(random, id[:]); err != nil {
 		return "", errors.Annotate(err, "cannot draw a token id")
 	}
+	const firstWithLetter = 0xa0
+	id[0] = firstWithLetter + id[0]%(0x100-firstWithLetter)
 	return hex.EncodeToString(id[:]), nil
 }
 

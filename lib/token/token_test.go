@@ -51,3 +51,16 @@ func TestHashSurvivesText(t *testing.T) {
 	assert.Equal(t, want, got)
 	assert.Error(t, got.UnmarshalText([]byte("abc")))
 }
+
+// juju run reads each parameter as YAML, and refuses a number for token-id.
+func TestAnIDIsNeverReadAsANumber(t *testing.T) {
+	for first := range 256 {
+		for _, rest := range []string{"\x34\x56\x78\x90\x12", "\x34\x56\x78\x9e\x12", "\x01\x01\x01\x01\x01"} {
+			id, err := token.NewID(strings.NewReader(string([]byte{byte(first)}) + rest))
+			require.NoError(t, err)
+			var read any
+			require.NoError(t, yaml.Unmarshal([]byte(id), &read))
+			require.Equal(t, id, read)
+		}
+	}
+}
