@@ -14,6 +14,7 @@ options:
       What happens to a unit's token that outlives `token-ttl`. With `soft` it
       still works and is listed as overdue, so a Juju outage takes no node down.
       With `hard` it is refused. A person's token is always refused after its TTL.
+      A stricter setting leaves the tokens that it would end 30 minutes to rotate.
   rotation-overlap:
     type: string
     default: 10m

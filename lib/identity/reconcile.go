@@ -10,6 +10,9 @@ const (
 	// ownOverlap is the least overlap for the control plane's own tokens. Its
 	// services read their token files again only once a minute.
 	ownOverlap = 2 * time.Minute
+	// reprieve is the time that a stricter policy leaves for a rotation: as much
+	// as the shortest token-ttl does.
+	reprieve = 30 * time.Minute
 	// expiredKept is how long a person's expired token stays in the listing.
 	expiredKept = 7 * 24 * time.Hour
 )
@@ -38,8 +41,28 @@ func (d *Draft) setPolicies(policyOf func(application string) Policy) {
 			policies[h.Application()] = policyOf(h.Application())
 		}
 	}
-	if !maps.Equal(policies, d.Policies) {
-		d.Policies, d.changed = policies, true
+	if maps.Equal(policies, d.Policies) {
+		return
+	}
+	for _, h := range d.Holders {
+		if next := policies[h.Application()]; next.Hard && next.TTL > 0 && next != d.Policies[h.Application()] {
+			d.reprieve(h, next.TTL)
+		}
+	}
+	d.Policies, d.changed = policies, true
+}
+
+// reprieve keeps a new hard TTL from ending tokens on the spot, which would
+// lock out the whole pool. None gets longer than the old policy gave it.
+func (d *Draft) reprieve(h *Holder, ttl time.Duration) {
+	for i, t := range h.Tokens {
+		until := d.now.Add(reprieve)
+		if old := d.lifetime(h, t); old.expired(until) {
+			until = old.Due
+		}
+		if until.After(t.Issued.Add(ttl)) {
+			h.Tokens[i].Reprieve = until
+		}
 	}
 }
 

@@ -39,6 +39,9 @@ type Token struct {
 	Since uint64 `json:"since,omitempty"`
 	// Seen is when the successor of a retiring token was first used.
 	Seen time.Time `json:"seen,omitzero"`
+	// Reprieve is the earliest time at which the token is refused, if a
+	// stricter policy would have ended it before it could be rotated.
+	Reprieve time.Time `json:"reprieve,omitzero"`
 	// Terms are set on a person's token and on an adopted one. Any other takes
 	// its user and its lifetime from its holder.
 	Terms *Terms `json:"terms,omitempty"`
@@ -147,5 +150,9 @@ func (l *Ledger) lifetime(h *Holder, t Token) Lifetime {
 	if policy.TTL == 0 {
 		return Lifetime{}
 	}
-	return Lifetime{Due: t.Issued.Add(policy.TTL), Enforced: policy.Hard}
+	due := t.Issued.Add(policy.TTL)
+	if policy.Hard && t.Reprieve.After(due) {
+		due = t.Reprieve
+	}
+	return Lifetime{Due: due, Enforced: policy.Hard}
 }

@@ -231,3 +231,33 @@ func TestAYearOfHooksDoesNotGrowTheLedger(t *testing.T) {
 	}
 	assert.LessOrEqual(t, len(r.CP(0).ReadFile(host.UsageFile)), 8000)
 }
+
+func TestAStricterLifetimeLeavesTimeToRotate(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Units: 2}, 2)
+	online, offline := r.vm.Worker(0), r.vm.Worker(1)
+	r.pass(10 * day)
+	offline.Pause()
+
+	r.App.SetConfig(map[string]string{"token-ttl": "1d", "token-expiry": "hard"})
+	for r.Step() != nil {
+		r.requireServed(online, offline)
+	}
+	r.Advance(29 * time.Minute)
+	r.requireServed(online, offline)
+	r.Advance(time.Minute)
+	r.requireServed(online)
+	r.requireRefused(offline.All()...)
+}
+
+func TestAnotherHardLifetimeRevivesNoExpiredToken(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Config: map[string]string{"token-ttl": "2d", "token-expiry": "hard"}}, 1)
+	expired := r.vm.Worker(0).All()
+	r.Advance(3 * day)
+	r.App.SetConfig(map[string]string{"token-ttl": "1d"})
+	for r.Step() != nil {
+		r.requireRefused(expired...)
+	}
+	r.requireServed(r.vm.Worker(0))
+}
