@@ -30,7 +30,7 @@ func findDepartures(u *reactive.Unit, l *leading) error {
 	}
 	l.DepartAll("the unit has left", func(h *identity.Holder) bool {
 		switch missing[h.Key] {
-		case relationBroken:
+		case relationEnded:
 			// Only goal-state tells the end of a relation from this unit's own.
 			return g.presenceOf(ownKey(u)) == present
 		case relationGone:
@@ -38,7 +38,7 @@ func findDepartures(u *reactive.Unit, l *leading) error {
 		case notMember:
 			return g.presenceOf(h.Key) != present
 		}
-		return g.presenceOf(h.Key) == gone
+		return g.presenceOfHolder(h) == gone
 	})
 	return nil
 }
@@ -47,7 +47,7 @@ func findDepartures(u *reactive.Unit, l *leading) error {
 type absence int
 
 const (
-	relationBroken absence = iota + 1
+	relationEnded absence = iota + 1
 	relationGone
 	notMember
 )
@@ -60,37 +60,47 @@ func missingUnits(u *reactive.Unit, l *leading) (map[identity.Key]absence, error
 	knowsRelations := idle || u.Env.Queued && u.Env.Hook == "leader-elected"
 
 	missing := map[identity.Key]absence{}
-	members := map[hooktool.RelationID]map[string]bool{}
+	relations := map[hooktool.RelationID]relationView{}
 	for _, h := range l.Holders {
-		id := hooktool.RelationID{Endpoint: string(h.Kind), N: h.Relation}
-		if id == u.Env.Relation && inRelationHook(u, "broken") {
-			missing[h.Key] = relationBroken
-		}
-		if !knowsRelations || h.Kind == identity.Person || h.Key == ownKey(u) {
+		if h.Kind == identity.Person || h.Key == ownKey(u) {
 			continue
 		}
-		if _, looked := members[id]; !looked {
+		id := hooktool.RelationID{Endpoint: string(h.Kind), N: h.Relation}
+		r, looked := relations[id]
+		if !looked {
 			var err error
-			if members[id], err = membersIfRelated(u, id); err != nil {
+			if r, err = viewRelation(u, id, idle); err != nil {
 				return nil, err
 			}
+			relations[id] = r
 		}
 		switch {
-		case members[id] == nil:
+		case r.ended:
+			missing[h.Key] = relationEnded
+		case !r.listed && knowsRelations:
 			missing[h.Key] = relationGone
-		case idle && !members[id][h.Name]:
+		case idle && !r.members[h.Name]:
 			missing[h.Key] = notMember
 		}
 	}
 	return missing, nil
 }
 
-// membersIfRelated returns nil for a relation that does not exist.
-func membersIfRelated(u *reactive.Unit, id hooktool.RelationID) (map[string]bool, error) {
+// relationView is what this unit's agent shows of a relation.
+type relationView struct {
+	listed, ended bool
+	members       map[string]bool
+}
+
+func viewRelation(u *reactive.Unit, id hooktool.RelationID, withMembers bool) (r relationView, err error) {
 	ids, err := u.Juju.RelationIDs(id.Endpoint)
-	if err != nil || !slices.Contains(ids, id) {
-		return nil, err
+	if r.listed = slices.Contains(ids, id); err != nil || !r.listed && id != u.Env.Relation {
+		return r, err
+	}
+	if r.ended, err = hasEnded(u, id); err != nil || r.ended || !withMembers {
+		return r, err
 	}
 	members, err := u.Juju.Members(id)
-	return setOf(members), err
+	r.members = setOf(members)
+	return r, err
 }

@@ -56,6 +56,18 @@ func (g goal) presenceOf(key identity.Key) presence {
 	return present
 }
 
+// presenceOfHolder allows for subordinates, such as the cloud providers:
+// goal-state shows their application, but no unit beside another principal.
+// Only a node and a peer are sure to be listed while they exist.
+func (g goal) presenceOfHolder(h *identity.Holder) presence {
+	_, isNode := h.Node()
+	_, listed := g.Relations[string(h.Kind)][h.Name]
+	if !listed && !isNode && h.Kind != identity.ControlPlane {
+		return unknown
+	}
+	return g.presenceOf(h.Key)
+}
+
 // open reports whether an application's relation is neither ending nor suspended.
 func (g goal) open(kind identity.Kind, application string) bool {
 	status := g.Relations[string(kind)][application].Status
@@ -77,7 +89,7 @@ func (g goal) unitsOf(kind identity.Kind, application string) []string {
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
 // leaving reports whether a related unit, or its relation, is known to be ending.
-func (g goal) leaving(key identity.Key) bool {
-	_, shown := g.Relations[string(key.Kind)][key.Application()]
-	return shown && !identity.IsRemote(key.Application()) && g.presenceOf(key) != present
+func (g goal) leaving(h *identity.Holder) bool {
+	_, shown := g.Relations[string(h.Kind)][h.Application()]
+	return shown && !identity.IsRemote(h.Application()) && (!g.open(h.Kind, h.Application()) || g.presenceOfHolder(h) == gone)
 }

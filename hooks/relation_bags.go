@@ -2,8 +2,6 @@ package hooks
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 
 	"github.com/juju/errors"
 
@@ -11,14 +9,30 @@ import (
 	"muster/lib/reactive"
 )
 
-// liveRelations returns the relations on an endpoint, less the one that this
-// hook breaks: Juju before 3.4 still lists that one.
+// liveRelations returns the relations on an endpoint that have not ended.
 func liveRelations(u *reactive.Unit, endpoint string) ([]hooktool.RelationID, error) {
 	ids, err := u.Juju.RelationIDs(endpoint)
-	if strings.HasSuffix(u.Env.Hook, "-relation-broken") {
-		ids = slices.DeleteFunc(ids, func(id hooktool.RelationID) bool { return id == u.Env.Relation })
+	var live []hooktool.RelationID
+	for _, id := range ids {
+		if ended, err := hasEnded(u, id); err != nil {
+			return nil, err
+		} else if !ended {
+			live = append(live, id)
+		}
 	}
-	return ids, err
+	return live, err
+}
+
+// hasEnded reports whether a relation that Juju still lists is over. Before 3.4
+// it lists the one that this hook breaks. One that was removed by force gets no
+// hook, and is listed until the agent restarts: the only sign is that this
+// unit cannot read its own databag there.
+func hasEnded(u *reactive.Unit, id hooktool.RelationID) (bool, error) {
+	if id == u.Env.Relation && inRelationHook(u, "broken") {
+		return true, nil
+	}
+	_, err := u.Juju.UnitBag(id, u.Env.Unit)
+	return vanished(err), unlessGone(err)
 }
 
 // hasRelation is met while endpoint is related, even to no unit.

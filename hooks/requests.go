@@ -33,11 +33,8 @@ func readRequests(u *reactive.Unit, l *leading) error {
 	return nil
 }
 
-// relationsOf leaves out the relation that this hook breaks, which older
-// versions of Juju still list.
 func relationsOf(u *reactive.Unit, kind identity.Kind) ([]hooktool.RelationID, error) {
-	ids, err := u.Juju.RelationIDs(string(kind))
-	return slices.DeleteFunc(ids, func(id hooktool.RelationID) bool { return id == u.Env.Relation && inRelationHook(u, "broken") }), err
+	return liveRelations(u, string(kind))
 }
 
 func inRelationHook(u *reactive.Unit, event string) bool {

@@ -51,7 +51,7 @@ func (g grants) save(u *reactive.Unit) error {
 func mayGrant(u *reactive.Unit, failed grants, id hooktool.RelationID, h *identity.Holder) bool {
 	paused := u.Now().Sub(failed.Time).Abs() < grantPause
 	departing := u.Env.Relation == id && inRelationHook(u, "departed")
-	return !paused && !departing && !goalOf(u).leaving(h.Key)
+	return !paused && !departing && !goalOf(u).leaving(h)
 }
 
 // grantee is the unit, or "" for its whole application: Juju cannot grant a

@@ -64,6 +64,20 @@ func NewCloudProvider() *Requirer {
 	return r
 }
 
+// NewSubordinateClient returns a client that runs beside an integrator, as the
+// AWS and OpenStack cloud providers do.
+func NewSubordinateClient() *Requirer {
+	r := NewClient()
+	r.charm = juju.MustParseCharm(`
+name: aws-cloud-provider
+subordinate: true
+requires:
+  kube-control: kube-control
+  aws-integration: {interface: aws-integration, scope: container}
+`)
+	return r
+}
+
 // Charm returns the charm to deploy.
 func (r *Requirer) Charm() *juju.Charm {
 	return r.charm.With(reconciling(func(h *hook) { r.Of(h.Unit).reconcile(h) }))

@@ -17,6 +17,8 @@ type Relation struct {
 	ends                      [2]*end
 	perContainer, crossModel  bool
 	dying, suspended, dropped bool
+	// dangling says that the agents were not told when it was dropped.
+	dangling bool
 	// views counts the agents that have yet to leave.
 	views int
 }
@@ -176,6 +178,15 @@ func (r *Relation) Remove() {
 	r.dropIfEmpty()
 }
 
+// ForceRemove drops the relation from the controller before any agent has left
+// it, as --force can. No hook tells of that. The agents go on listing it and
+// its members, and whatever they have not cached is denied to them.
+func (r *Relation) ForceRemove() {
+	r.dying, r.dangling = true, true
+	r.eachView(func(v *view) { v.created = true })
+	r.drop()
+}
+
 // Gone reports whether the relation's removal is complete.
 func (r *Relation) Gone() bool { return r.dropped }
 
@@ -278,7 +289,9 @@ func (r *Relation) drop() {
 		return
 	}
 	r.dropped = true
-	r.eachView(func(v *view) { v.unit.views = without(v.unit.views, v) })
+	if !r.dangling {
+		r.eachView(func(v *view) { v.unit.views = without(v.unit.views, v) })
+	}
 	r.model.relations = without(r.model.relations, r)
 	for _, e := range r.distinctEnds() {
 		e.app.relations = without(e.app.relations, r)

@@ -90,6 +90,8 @@ func relationGet(c *Context, in *invocation) (any, error) {
 	switch {
 	case name == "":
 		return nil, usage("no unit or application specified")
+	case v.relation.dangling && (v.members[name] == nil || v.members[name].cached == nil):
+		return nil, errPermission
 	case in.has("app"):
 		name, _, _ = strings.Cut(name, "/")
 		bag, err = c.readAppBag(v, name)
@@ -152,6 +154,9 @@ func relationSet(c *Context, in *invocation) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if v.relation.dangling {
+		return nil, errPermission
+	}
 	id := bagID{v, c.Unit.Name}
 	if in.has("app") {
 		if !c.isLeader() {
@@ -213,16 +218,20 @@ func goalState(c *Context, _ *invocation) (any, error) {
 		case r.crossModel:
 			relations[endpoint] = put(relations[endpoint], map[string]goalStatus{"admin/offers." + other.alias: {"joined", since}})
 		default:
-			relations[endpoint] = put(relations[endpoint], other.app.goalUnits())
+			relations[endpoint] = put(relations[endpoint], other.app.goalUnits(c.Unit))
 			relations[endpoint][other.alias] = goalStatus{"joined", since}
 		}
 	}
-	return map[string]any{"units": own.goalUnits(), "relations": relations}, nil
+	return map[string]any{"units": own.goalUnits(c.Unit), "relations": relations}, nil
 }
 
-func (a *Application) goalUnits() map[string]goalStatus {
+// goalUnits leaves out the subordinates of any unit but the one that asks.
+func (a *Application) goalUnits(asker *Unit) map[string]goalStatus {
 	units := make(map[string]goalStatus, len(a.units))
 	for _, u := range a.units {
+		if u.principal != nil && u.principal != asker {
+			continue
+		}
 		status := string(u.Status.State)
 		if u.dying {
 			status = "dying"

@@ -159,6 +159,9 @@ func (v *view) firstOwed() agendaItem {
 
 // next returns the hook that is due on a created relation, or nil.
 func (v *view) next() *event {
+	if v.relation.dangling {
+		return nil
+	}
 	if v.changedOwed != "" {
 		return v.event(changed, v.changedOwed)
 	}

@@ -133,7 +133,7 @@ func TestFreshUnitsBehindABalancerStartAgainstTheirOwnAPIServers(t *testing.T) {
 func TestAKubeControlHookStaysWithinItsBudget(t *testing.T) {
 	const (
 		toolCalls, callsPerApplication, processes = 60, 3, 3
-		callsAboutOtherCharms                     = 36
+		callsAboutOtherCharms                     = 39
 	)
 	c, workers := charmedKubernetes.deploy(t, 0)
 	c.AddPool("gpu", 2)

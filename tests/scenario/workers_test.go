@@ -216,3 +216,27 @@ func TestACrowdThatHasAlreadyAskedIsServedInOnePublication(t *testing.T) {
 	assert.Equal(t, 1, changes)
 	assert.Len(t, r.published(r.Leader(), r.vm), 40)
 }
+
+// goal-state shows a subordinate application, but not its units on other machines.
+func TestASubordinateRequirerIsServedThoughGoalStateHidesIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Units: 2}, 1)
+	integrator := juju.MustParseCharm("name: integrator\nprovides: {aws: aws-integration}")
+	principal := r.Deploy("integrator", integrator.With(func(*juju.Context) error { return nil }), 1)
+	cloud := r.AddRequirer("cloud", charms.NewSubordinateClient(), 0)
+	r.Relate("integrator:aws", "cloud:aws-integration")
+	r.Settle()
+	require.NoError(t, cloud.Worker(0).Waiting)
+	held := cloud.Worker(0).Client
+	r.requireAccepted(held)
+
+	r.vm.Add()
+	r.Settle()
+	r.CP(1).Elect()
+	r.UpdateStatus()
+	r.requireAccepted(held)
+
+	principal.Units()[0].Remove()
+	r.Settle()
+	r.requireRefused(held)
+}
