@@ -113,7 +113,9 @@ func TestUnitsChangeOverOneByOneInAnyOrder(t *testing.T) {
 			for i, number := range order {
 				r.CP(number).ReleaseCharm()
 				r.Settle()
-				r.pass(overlap)
+				if i < len(order)-1 {
+					r.pass(overlap) // Nothing may retire while a stock unit is left.
+				}
 				r.requireOldTokens(r.CP(number), r.ControlPlanes()...)
 				if last := r.CP(order[2]); i == 1 && !last.IsLeader() {
 					assert.Contains(t, r.Leader().Status.Message, "still on the stock charm: "+last.Name)

@@ -11,8 +11,9 @@ import (
 	"muster/tests/juju"
 )
 
-// serveTokenFile is the work of 1.18 on tokens, with the fault that a worker's
-// row replaces that of the unit with the same number in another application.
+// serveTokenFile is the work of 1.18 on tokens, with the fault that 1.19 brought
+// to that file: a worker's row replaces that of the unit with the same number
+// in another application.
 func (h hook) serveTokenFile() {
 	settings, err := h.tools.LeaderSettings()
 	h.check(err)
