@@ -35,6 +35,8 @@ type LiveToken struct {
 	Due time.Time `json:"due,omitzero"`
 }
 
+func compareIDs(a, b LiveToken) int { return strings.Compare(a.ID, b.ID) }
+
 // Marshal returns the content of the guard file. Equal guards give equal
 // bytes, whatever the order of their lists.
 func (g Guard) Marshal() []byte {
@@ -45,7 +47,7 @@ func (g Guard) Marshal() []byte {
 			g.Live[i].Due = time.Time{}
 		}
 	}
-	slices.SortFunc(g.Live, func(a, b LiveToken) int { return strings.Compare(a.ID, b.ID) })
+	slices.SortFunc(g.Live, compareIDs)
 	g.Revoked = slices.SortedFunc(slices.Values(g.Revoked), func(a, b token.Hash) int { return bytes.Compare(a[:], b[:]) })
 	g.Lagging = slices.Sorted(slices.Values(g.Lagging))
 	data, _ := json.Marshal(g) // Only a year out of range can fail.

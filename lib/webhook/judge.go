@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"slices"
 	"time"
 
 	"muster/lib/token"
@@ -20,24 +21,23 @@ type Judge struct {
 	guarded    bool
 	generation uint64
 	lagging    []string
-	live       map[string]*LiveToken
-	revoked    map[token.Hash]bool
+	// live is sorted by id. A map would double its size, and a reload holds two.
+	live    []LiveToken
+	revoked map[token.Hash]bool
 }
 
-// NewJudge returns a judge for guard. With a nil guard, every row stands until
-// it expires.
+// NewJudge returns a judge for guard, whose list of live tokens it takes over.
+// With a nil guard, every row stands until it expires.
 func NewJudge(guard *Guard) *Judge {
 	if guard == nil {
 		return &Judge{}
 	}
 	j := &Judge{
 		guarded: true, generation: guard.Generation, lagging: guard.Lagging,
-		live:    make(map[string]*LiveToken, len(guard.Live)),
-		revoked: make(map[token.Hash]bool, len(guard.Revoked)),
+		live: guard.Live, revoked: make(map[token.Hash]bool, len(guard.Revoked)),
 	}
-	for i := range guard.Live {
-		j.live[guard.Live[i].ID] = &guard.Live[i]
-	}
+	slices.SortFunc(j.live, compareIDs)
+	j.live = slices.CompactFunc(j.live, func(a, b LiveToken) bool { return a.ID == b.ID })
 	for _, hash := range guard.Revoked {
 		j.revoked[hash] = true
 	}
@@ -59,11 +59,18 @@ func (j *Judge) refuses(hash token.Hash, id string, minted bool) bool {
 	return j.revoked[hash] || j.guarded && (minted || id != "") && !j.isLive(id)
 }
 
-func (j *Judge) isLive(id string) bool { return j.live[id] != nil }
+func (j *Judge) isLive(id string) bool { return j.find(id) != nil }
+
+func (j *Judge) find(id string) *LiveToken {
+	if i, found := slices.BinarySearchFunc(j.live, LiveToken{ID: id}, compareIDs); found {
+		return &j.live[i]
+	}
+	return nil
+}
 
 // standing returns the state of a token that the judge does not refuse.
 func (j *Judge) standing(id string, expires, now time.Time) string {
-	live := j.live[id]
+	live := j.find(id)
 	switch {
 	case hasExpired(expires, now):
 		return StateExpired

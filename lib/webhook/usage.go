@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -41,6 +42,12 @@ func ReadUsage(path string) (map[string]Use, error) {
 
 // span is a Use in Unix nanoseconds, at a third of the size.
 type span struct{ first, last int64 }
+
+// usedToken is one line of the usage file.
+type usedToken struct {
+	id string
+	span
+}
 
 // usage collects uses for the usage file.
 type usage struct {
@@ -115,7 +122,7 @@ func (u *usage) flush(keep func(id string) bool) error {
 }
 
 // take returns a copy of the uses if they need writing, and marks them clean.
-func (u *usage) take(keep func(id string) bool, force bool) (map[string]span, bool) {
+func (u *usage) take(keep func(id string) bool, force bool) ([]usedToken, bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	before := len(u.uses)
@@ -124,21 +131,26 @@ func (u *usage) take(keep func(id string) bool, force bool) (map[string]span, bo
 		return nil, false
 	}
 	u.dirty = false
-	return maps.Clone(u.uses), true
+	uses := make([]usedToken, 0, len(u.uses))
+	for id, use := range u.uses {
+		uses = append(uses, usedToken{id, use})
+	}
+	return uses, true
 }
 
 // marshalUses writes what ReadUsage reads. For thousands of tokens it needs a
 // fraction of the memory that json.Marshal would.
-func marshalUses(uses map[string]span) []byte {
+func marshalUses(uses []usedToken) []byte {
 	const lineBytes = 104
 	out := append(make([]byte, 0, (len(uses)+1)*lineBytes), '{')
-	for i, id := range slices.Sorted(maps.Keys(uses)) {
+	slices.SortFunc(uses, func(a, b usedToken) int { return strings.Compare(a.id, b.id) })
+	for i, use := range uses {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		out = appendString(append(out, '\n'), id)
-		out = time.Unix(0, uses[id].first).UTC().AppendFormat(append(out, `:{"first":"`...), time.RFC3339Nano)
-		out = time.Unix(0, uses[id].last).UTC().AppendFormat(append(out, `","last":"`...), time.RFC3339Nano)
+		out = appendString(append(out, '\n'), use.id)
+		out = time.Unix(0, use.first).UTC().AppendFormat(append(out, `:{"first":"`...), time.RFC3339Nano)
+		out = time.Unix(0, use.last).UTC().AppendFormat(append(out, `","last":"`...), time.RFC3339Nano)
 		out = append(out, `"}`...)
 	}
 	return append(out, "\n}\n"...)

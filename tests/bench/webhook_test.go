@@ -46,6 +46,7 @@ func BenchmarkWebhook(b *testing.B) {
 		"--guard-file", rig.path("guard.json"), "--usage-file", rig.path("usage.json"), "--pools-file", rig.path("pools.yaml"),
 		"--forward-file", rig.path("forward-url"), "--metrics-listen", "127.0.0.1:0")
 	empty := rig.start("muster/tests/bench/emptyserver")
+	fixed := rig.start("muster/tests/bench/emptyserver", "--answer", `{"kind":"TokenReview","status":{`+acceptedAnswer+`}}`)
 	right, wrong := make([][]byte, webhookTokens), make([][]byte, webhookTokens)
 	for i, row := range rig.rows {
 		right[i], wrong[i] = tokenReview(row.Token), tokenReview(rig.newRow(i).Token)
@@ -62,6 +63,7 @@ func BenchmarkWebhook(b *testing.B) {
 			right, wrong := right[from:from+reviewsPerRound], wrong[from:from+reviewsPerRound]
 			floor, accepting := empty.timeReviews(right, ""), muster.timeReviews(right, acceptedAnswer)
 			s.add("throughput-ratio", floor/accepting)
+			s.add("fixed-answer-ratio", fixed.timeReviews(right, acceptedAnswer)/accepting)
 			s.add("reviews/s", reviewsPerRound/accepting)
 			s.add("wrong-token-ratio", muster.timeReviews(wrong, refusedAnswer)/accepting)
 			s.add("http1-throughput-ratio", emptyHTTP1.timeReviews(right, "")/musterHTTP1.timeReviews(right, acceptedAnswer))

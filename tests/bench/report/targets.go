@@ -8,12 +8,8 @@ import (
 	"muster/lib/hooktool"
 )
 
-const (
-	// callBudget is 60, plus 3 for each of ten worker applications.
-	callBudget = 90
-	// rateNoise is how far two medians of the same work can lie apart.
-	rateNoise = 0.05
-)
+// callBudget is 60, plus 3 for each of ten worker applications.
+const callBudget = 90
 
 // row is one target. One with no subject continues the row above.
 type row struct {
@@ -42,9 +38,9 @@ func targets(m *metrics) []row {
 		atMost("", "`update-status`: no more than a join's 90", "update-status-calls", callBudget, "%.0f"),
 		atMost("200 workers that ask before the first hook", "At most 3 changes to `creds`", "creds-changes", 3, "%.0f"),
 		{"Sealed ledger at 15,000 tokens", "2 MB or less", fmt.Sprintf("%.2f MB", sealed), sealed <= 2},
-		{"Webhook at 15,000 tokens", "70% or more of an empty handler's throughput", fmt.Sprintf("%.0f%% (%.0f reviews/s)", 100*throughput, m.of("reviews/s")), throughput >= 0.7},
-		atMost("", "A wrong token costs no more than a right one, within 5%", "wrong-token-ratio", 1+rateNoise, "%.2f times"),
-		atMost("", "40 MB resident", "peak-resident-MB", 40, "%.0f MB at its peak, %.0f MB between reloads", m.of("resident-MB")),
+		{"Webhook at 15,000 tokens", "70% or more of an empty handler's throughput", fmt.Sprintf("%.1f%% (%.0f reviews/s; %.0f%% of a fixed answer's)", 100*throughput, m.of("reviews/s"), 100*m.of("fixed-answer-ratio")), throughput >= 0.7},
+		atMost("", "A wrong token costs no more than a right one", "wrong-token-ratio", 1, "%.2f times"),
+		atMost("", "40 MB resident", "peak-resident-MB", 40, "%.1f MB at its peak, %.1f MB between reloads", m.of("resident-MB")),
 		atMost("", "No failed review during 100 reloads", "failed-reviews", 0, "%.0f failed"),
 		atMost("`list-identities` at 15,000 tokens", "Inside the 131,071 bytes of one result", "listing-bytes", hooktool.MaxArgument, "%.0f bytes"),
 		{"", "The whole listing in a file", fmt.Sprintf("%.0f of %.0f tokens", listed, tokens), listed == tokens},
