@@ -136,7 +136,7 @@ func saveListing(u *reactive.Unit, entries []listing.Entry, format listing.Forma
 }
 
 // describeControlPlane shows what each unit serves, and its API server's
-// identity lease: a name that survives restarts, and a holder that does not.
+// identity lease: a name that survives restarts, and the process that created it.
 func describeControlPlane(u *reactive.Unit, o opened) (string, error) {
 	reports, err := peerReports.Of(u)
 	if err != nil {
