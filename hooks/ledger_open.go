@@ -10,7 +10,7 @@ import (
 // ledgerKey is where the peers' application databag holds the sealed ledger.
 const ledgerKey = "muster-ledger"
 
-var errNoLedger = reactive.Waiting("Waiting for the leader to share the cluster's tokens")
+var errNoLedger = reactive.Waiting("waiting for the leader to share the cluster's tokens")
 
 // opened is the newest committed ledger that this unit knows of.
 type opened struct {

@@ -103,7 +103,7 @@ var ownTokens = reactive.NewFact(func(u *reactive.Unit) (map[identity.Role]token
 	case self.Suspended:
 		return nil, reactive.Blocked("this unit's tokens were revoked without reissue: juju run %s/leader rotate-tokens unit=%s", u.Env.Application(), u.Env.Unit)
 	}
-	return nil, reactive.Waiting("Waiting for the leader to issue this unit's tokens")
+	return nil, reactive.Waiting("waiting for the leader to issue this unit's tokens")
 })
 
 func ownKey(u *reactive.Unit) identity.Key {

@@ -20,7 +20,7 @@ var peerRelation = reactive.NewFact(func(u *reactive.Unit) (hooktool.RelationID,
 		return hooktool.RelationID{}, err
 	}
 	if len(ids) == 0 {
-		return hooktool.RelationID{}, reactive.Waiting("Waiting for the peer relation")
+		return hooktool.RelationID{}, reactive.Waiting("waiting for the peer relation")
 	}
 	// After a refresh away and back, Juju can list a dead relation before the live one.
 	return ids[len(ids)-1], nil
