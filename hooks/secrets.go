@@ -10,6 +10,7 @@ import (
 	"github.com/juju/errors"
 
 	"muster/lib/hooktool"
+	"muster/lib/host"
 	"muster/lib/identity"
 	"muster/lib/reactive"
 	"muster/lib/relation/kubecontrol"
@@ -76,6 +77,11 @@ func (d *delivery) deliver(h *identity.Holder) error {
 	if !ready || h.Secret.Content == credentials.Revision {
 		return nil
 	}
+	// Juju forgets what a hook has set in a secret once it removes a revision of
+	// it. The ledger has changed, so a peer hook follows and delivers.
+	if u.Env.Hook == "secret-remove" && u.Env.SecretLabel == h.Secret.Label {
+		return nil
+	}
 	id := hooktool.RelationID{Endpoint: kubecontrol.Endpoint, N: h.Relation}
 	ids, err := relationsOf(u, identity.Requirer)
 	if err != nil || !slices.Contains(ids, id) {
@@ -138,6 +144,9 @@ func removeSecret(u *reactive.Unit, label string) error {
 
 func secretID(uri string) string { return uri[strings.LastIndexAny(uri, ":/")+1:] }
 
+// removedRevisionFile names the revision of a secret that a hook last tried to remove.
+const removedRevisionFile = host.StateDir + "/removed-revision"
+
 // removeOldSecretRevision answers Juju's word that nobody reads a revision any more.
 var removeOldSecretRevision = reactive.Handler{
 	Name: "remove-old-secret-revision",
@@ -150,6 +159,12 @@ var removeOldSecretRevision = reactive.Handler{
 		if _, err := u.Juju.SecretInfo(u.Env.SecretLabel); errors.Is(err, errors.NotFound) {
 			return nil
 		} else if err != nil {
+			return err
+		}
+		// Juju can send the hook twice, and before 3.6.11 a second removal fails the
+		// commit. No tool shows that it will, so a retry has to do without it.
+		revision := fmt.Appendf(nil, "%s/%d", secretID(u.Env.SecretID), u.Env.SecretRevision)
+		if first, err := u.Host.WriteFile(removedRevisionFile, revision, 0o600); !first {
 			return err
 		}
 		return u.Juju.RemoveSecretRevision(u.Env.SecretID, u.Env.SecretRevision)

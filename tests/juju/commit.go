@@ -67,6 +67,9 @@ func (c *Context) commitSecrets() error {
 			return errors.Annotate(err, "removing secrets")
 		}
 		for _, revision := range c.held.removals[id] {
+			if revision != 0 && s.revisions[revision] == nil && !m.juju4 {
+				return errors.NotFoundf("removing secrets: revision %d of secret %q", revision, id)
+			}
 			m.removeRevision(s, revision)
 		}
 	}

@@ -250,17 +250,15 @@ func secretRemove(c *Context, in *invocation) (any, error) {
 		return nil, usage("invalid value %q for option --revision", in.flags["revision"])
 	}
 	c.noteWrite("secret-remove", id)
-	if revision == 0 {
-		// The agent forgets whatever else the hook asked for this secret.
-		concerned := func(change grantChange) bool { return change.id == id }
-		c.held.grants, c.held.revokes = slices.DeleteFunc(c.held.grants, concerned), slices.DeleteFunc(c.held.revokes, concerned)
-		delete(c.held.updates, id)
-		if s := c.held.created[id]; s != nil {
-			c.held.creates = without(c.held.creates, s)
-			delete(c.held.created, id)
-			delete(c.held.created, "label "+s.label)
-			return silent, nil
-		}
+	// The agent forgets whatever else the hook asked for this secret, even to remove one revision.
+	concerned := func(change grantChange) bool { return change.id == id }
+	c.held.grants, c.held.revokes = slices.DeleteFunc(c.held.grants, concerned), slices.DeleteFunc(c.held.revokes, concerned)
+	delete(c.held.updates, id)
+	if s := c.held.created[id]; s != nil && revision == 0 {
+		c.held.creates = without(c.held.creates, s)
+		delete(c.held.created, id)
+		delete(c.held.created, "label "+s.label)
+		return silent, nil
 	}
 	c.held.removals = put(c.held.removals, map[string][]int{id: append(c.held.removals[id], revision)})
 	return silent, nil

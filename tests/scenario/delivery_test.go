@@ -1,6 +1,7 @@
 package scenario_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -110,4 +111,37 @@ func TestAUnitThatLeavesBeforeItsSecretIsMadeHoldsUpNoHook(t *testing.T) {
 			assert.Len(t, r.Secrets(), 1, "the %s left after %d hooks", name, steps)
 		}
 	}
+}
+
+// Removing a revision makes Juju forget what the same hook has set in that secret.
+func TestTokensThatArePublishedInASecretRemoveHookArrive(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{}, 0)
+	w := r.AddRequirer("csi", charms.NewClient(), 1).Worker(0)
+	r.Settle()
+	w.Pause()
+	r.act("revoke-tokens", juju.Params{"application": "csi"})
+	r.MustRun("rotate-tokens", juju.Params{"application": "csi"})
+	w.Resume()
+	w.Settle()
+	reissued := w.Client
+	require.Equal(t, "secret-remove", r.Leader().Step().Hook)
+
+	r.Settle()
+	assert.False(t, w.Client == reissued, "the rotation never reached the unit")
+	r.requireServed(w)
+	assert.Len(t, r.secretOf(w).Revisions, 1)
+}
+
+func TestASecretRemoveHookThatComesTwiceDoesNotFail(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{}, 0)
+	w := r.AddRequirer("csi", charms.NewClient(), 1).Worker(0)
+	r.Settle()
+	r.act("rotate-tokens", juju.Params{"application": "csi"})
+	i := slices.IndexFunc(r.History, func(hook *juju.Record) bool { return hook.Hook == "secret-remove" })
+	require.GreaterOrEqual(t, i, 0)
+	require.Equal(t, []int{2}, r.secretOf(w).Revisions)
+
+	assert.NoError(t, r.Leader().Replay(r.History[i]).Err)
 }
