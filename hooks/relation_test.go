@@ -28,7 +28,7 @@ func TestARelationThatOldJujuStillListsWhileBreakingIsGone(t *testing.T) {
 	const endpoint = "external-cloud-provider"
 	for hook, want := range map[string]bool{"-relation-departed": true, "-relation-broken": false} {
 		env := hooktool.Env{Unit: "cp/0", Hook: endpoint + hook, Relation: hooktool.RelationID{Endpoint: endpoint, N: 7}}
-		u := reactive.NewUnit(env, cannedTools{"relation-ids": `["` + endpoint + `:7"]`}, &host.Host{Root: t.TempDir()})
+		u := reactive.NewUnit(env, cannedTools{"relation-ids": `["` + endpoint + `:7"]`, "relation-get": "{}"}, &host.Host{Root: t.TempDir()})
 		external, err := externalCloud.Of(u)
 		require.NoError(t, err)
 		assert.Equal(t, want, external, hook)
