@@ -13,6 +13,13 @@ import (
 // Run runs the hook or action that the unit's environment names. It fails only
 // when a hook tool does; all other trouble goes to the status or the action's result.
 func Run(u *reactive.Unit) error {
+	if err := run(u); err != nil {
+		return err
+	}
+	return noteGrants(u)
+}
+
+func run(u *reactive.Unit) error {
 	switch {
 	case u.Env.Action != "":
 		return perform(u)

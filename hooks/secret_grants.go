@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/juju/errors"
-
 	"muster/lib/hooktool"
 	"muster/lib/host"
 	"muster/lib/identity"
@@ -39,12 +37,25 @@ func failedGrants(u *reactive.Unit, committed uint64) grants {
 	return g
 }
 
-func (g grants) save(u *reactive.Unit) error {
+// newGrants collects the grants of this hook.
+var newGrants = reactive.NewFact(func(*reactive.Unit) (*grants, error) { return &grants{}, nil })
+
+// noteGrants is the last thing that a hook does, so that one which dies before
+// its commit holds up no grant.
+func noteGrants(u *reactive.Unit) error {
+	g, _ := newGrants.Of(u)
+	if len(g.Labels) == 0 {
+		return nil
+	}
+	g.Time = u.Now().UTC()
 	data, err := json.Marshal(g)
 	if err == nil {
 		_, err = u.Host.WriteFile(grantsFile, data, 0o600)
 	}
-	return errors.Annotate(err, "cannot note the secrets that were granted")
+	if err != nil {
+		return u.Juju.Log(hooktool.Warning, "cannot note the secrets that were granted: "+err.Error())
+	}
+	return nil
 }
 
 // mayGrant reports whether this hook can risk granting a unit its secret.

@@ -21,8 +21,9 @@ type delivery struct {
 	u *reactive.Unit
 	l *leading
 	// taken are the labels in use.
-	taken           map[string]bool
-	failed, granted grants
+	taken   map[string]bool
+	failed  grants
+	granted *grants
 }
 
 // deliverSecrets keeps one Juju secret for each unit that takes its tokens that
@@ -32,9 +33,10 @@ func deliverSecrets(u *reactive.Unit, l *leading) error {
 	earlier := secretLabels(last)
 	d := delivery{
 		u: u, l: l, taken: secretLabels(l.Ledger),
-		failed:  failedGrants(u, last.Generation),
-		granted: grants{Generation: last.Generation, Time: u.Now().UTC()},
+		failed: failedGrants(u, last.Generation),
 	}
+	d.granted, _ = newGrants.Of(u)
+	d.granted.Generation = last.Generation
 	maps.Copy(d.taken, earlier)
 	for _, h := range l.Holders {
 		if !l.WantsSecret(h) {
@@ -44,9 +46,6 @@ func deliverSecrets(u *reactive.Unit, l *leading) error {
 		} else if err != nil {
 			u.Report(errors.Annotate(err, "cannot send tokens in a Juju secret"))
 		}
-	}
-	if len(d.granted.Labels) > 0 {
-		u.Report(d.granted.save(u))
 	}
 	// A commit that fails at a grant has made the secret already.
 	maps.Copy(earlier, setOf(d.failed.Labels))
