@@ -34,7 +34,7 @@ const (
 	// webhookCallers share one HTTP/2 connection, as an API server's requests do.
 	webhookCallers = 16
 	// Short rounds take turns, so that a busy machine slows all sides alike.
-	webhookRounds   = 31
+	webhookRounds   = 101
 	reviewsPerRound = 1500
 )
 
