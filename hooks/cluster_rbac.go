@@ -53,7 +53,7 @@ func webhookCertificates(u *reactive.Unit) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	bags, err := peerBags.Of(u)
+	bags, err := controlPlaneBags.Of(u) // A new leader may not have joined every peer yet.
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,8 @@ type leading struct {
 	// catchingUp says that this unit may have missed what the workers did, as
 	// a follower, under other code, or in data that Juju has lost.
 	catchingUp bool
+	// rolledBack says that Juju has lost a newer ledger than it holds.
+	rolledBack bool
 	// askedGoal says that a new request has made this hook call goal-state.
 	askedGoal bool
 	// stillServed says that this unit could not end the dropped tokens at once.
@@ -39,7 +41,7 @@ var leaderDraft = reactive.NewFact(func(u *reactive.Unit) (*leading, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, learn := range []func(*reactive.Unit, *leading) error{hearPeers, takeOptions, readRequests, findDepartures, inheritFromStock, adoptAddedRows} {
+	for _, learn := range []func(*reactive.Unit, *leading) error{hearPeers, takeOptions, readRequests, findDepartures, inheritFromStock, adoptAddedRows, retireUnused} {
 		if err := learn(u, l); err != nil {
 			return nil, err
 		}
@@ -101,7 +103,7 @@ func hearPeers(u *reactive.Unit, l *leading) error {
 	}
 	reports := plainReports(peers)
 	reports[u.Env.Unit] = own.Report
-	overtook := l.Hear(reports)
+	l.rolledBack = l.Hear(reports)
 	l.MoveTo(u.Env.ModelUUID)
 
 	last, _ := lastReport.Of(u) // Known, as ownReport is.
@@ -109,7 +111,7 @@ func hearPeers(u *reactive.Unit, l *leading) error {
 	for _, r := range peers {
 		l.term = max(l.term, r.Term+1)
 	}
-	l.catchingUp = l.term != last.Term || overtook || l.last == nil ||
+	l.catchingUp = l.term != last.Term || l.rolledBack || l.last == nil ||
 		u.Env.Hook == "leader-elected" || u.Env.Hook == "upgrade-charm"
 
 	id, _ := peerRelation.Of(u)

@@ -84,12 +84,13 @@ func tokenSettings(raw options.Raw, last identity.Settings) (settings identity.S
 	return settings, faults
 }
 
-// policies returns the lifetime of each application's tokens.
+// policies returns each application's policy.
 func policies(settings identity.Settings) func(application string) identity.Policy {
 	// Only valid rules are stored. Should a later release refuse them, checkOptions says so.
 	rules, _ := pools.Parse(settings.Pools)
 	return func(application string) identity.Policy {
 		policy, pool := settings.Policy, rules.For(application)
+		policy.Narrow = pool.ClientRole != pools.DefaultClientRole
 		if pool.TTL != nil {
 			policy.TTL = *pool.TTL
 		}

@@ -38,6 +38,13 @@ func deliverSecrets(u *reactive.Unit, l *leading) error {
 	d.granted, _ = newGrants.Of(u)
 	d.granted.Generation = last.Generation
 	maps.Copy(d.taken, earlier)
+	if l.rolledBack {
+		restored, err := strayLabels(u, l.Ledger)
+		if err != nil {
+			return err
+		}
+		maps.Copy(earlier, restored)
+	}
 	for _, h := range l.Holders {
 		if !l.WantsSecret(h) {
 			l.Deliver(h, identity.Secret{})
@@ -68,6 +75,31 @@ func secretLabels(ledger *identity.Ledger) map[string]bool {
 		}
 	}
 	return labels
+}
+
+// strayLabels finds the units' secrets that the ledger does not name. A restore
+// of Juju's data brings back removed ones, and a worker that still has its own
+// label on one cannot read its successor.
+func strayLabels(u *reactive.Unit, ledger *identity.Ledger) (map[string]bool, error) {
+	ids, err := u.Juju.SecretIDs()
+	if err != nil {
+		return nil, err
+	}
+	named := map[string]bool{}
+	for _, h := range ledger.Holders {
+		named[secretID(h.Secret.URI)] = true
+	}
+	labels := map[string]bool{}
+	for _, id := range slices.DeleteFunc(ids, func(id string) bool { return named[id] }) {
+		label, err := u.Juju.SecretLabel(id)
+		if err != nil {
+			return nil, err
+		}
+		if strings.Contains(label, kubecontrol.SecretLabel("")) {
+			labels[label] = true
+		}
+	}
+	return labels, nil
 }
 
 func (d *delivery) deliver(h *identity.Holder) error {

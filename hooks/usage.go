@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"encoding/json"
+	"sync"
 	"time"
 
 	"muster/lib/host"
@@ -81,4 +82,16 @@ func lastUses(u *reactive.Unit) (map[string]time.Time, error) {
 		note(id, use.Last)
 	}
 	return last, nil
+}
+
+func retireUnused(u *reactive.Unit, l *leading) error {
+	if u.Env.Hook != "update-status" {
+		return nil
+	}
+	last := sync.OnceValues(func() (map[string]time.Time, error) { return lastUses(u) })
+	l.RetireUnused(func(id string) bool {
+		uses, err := last()
+		return err != nil || !uses[id].IsZero()
+	})
+	return nil
 }

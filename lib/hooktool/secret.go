@@ -61,6 +61,22 @@ func (c *Client) SecretInfo(label string) (SecretInfo, error) {
 	return SecretInfo{}, errors.NotFoundf("secret %q", label)
 }
 
+// SecretIDs returns the bare ids of the secrets that this unit manages.
+func (c *Client) SecretIDs() ([]string, error) {
+	var ids []string
+	err := c.read(&ids, "secret-ids")
+	return ids, err
+}
+
+// SecretLabel returns the label of a secret that this unit manages.
+func (c *Client) SecretLabel(id string) (string, error) {
+	var byID map[string]struct {
+		Label string `json:"label"`
+	}
+	err := c.read(&byID, "secret-info-get", id)
+	return byID[id].Label, err
+}
+
 // GrantSecret lets one unit of a relation read a secret or, when unit is
 // empty, the whole remote application.
 func (c *Client) GrantSecret(uri string, id RelationID, unit string) error {

@@ -142,9 +142,13 @@ func everyToken(Token) bool { return true }
 // drop removes the holder's tokens that pick chooses, and returns how many.
 func (d *Draft) drop(h *Holder, action Action, reason string, pick func(Token) bool) int {
 	before := len(d.dropped)
+	var unpublished []Role
 	h.Tokens = slices.DeleteFunc(h.Tokens, func(t Token) bool {
 		if !pick(t) {
 			return false
+		}
+		if t.State == Pending {
+			unpublished = append(unpublished, t.Role)
 		}
 		if t.Origin() == borrowed {
 			d.changed = true
@@ -157,5 +161,9 @@ func (d *Draft) drop(h *Holder, action Action, reason string, pick func(Token) b
 		d.record(action, h, t, reason)
 		return true
 	})
+	// The token that a dropped one was to replace still has to go.
+	if slices.ContainsFunc(unpublished, func(role Role) bool { return h.find(role, Active) != nil }) {
+		h.RotateAgain = true
+	}
 	return len(d.dropped) - before
 }

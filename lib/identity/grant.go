@@ -56,7 +56,7 @@ func (d *Draft) grant() {
 
 	for _, h := range asking {
 		c := h.claimTo(h.Request.User)
-		switch rival := rivalFor(h, c, held[c]); {
+		switch rival := d.rivalFor(h, c, held[c]); {
 		case rival != nil:
 			d.refuse(h, conflict(h, rival))
 		case h.Granted == "" && served[h.Kind] >= MaxUnits:
@@ -81,10 +81,10 @@ func rank(h *Holder) int {
 // rivalFor returns the holder that keeps h from having c, or nil. One that has
 // asked for another name no longer stands in the way, or two units could never
 // swap names.
-func rivalFor(h *Holder, c claim, holders []*Holder) *Holder {
+func (d *Draft) rivalFor(h *Holder, c claim, holders []*Holder) *Holder {
 	for _, other := range holders {
 		movedOn := other.Request.User != "" && other.claimTo(other.Request.User) != c
-		if other != h && !movedOn && !sameMachine(h, other) {
+		if other != h && !movedOn && !d.mayShare(h, other) {
 			return other
 		}
 	}
@@ -94,7 +94,7 @@ func rivalFor(h *Holder, c claim, holders []*Holder) *Holder {
 // handOver gives c to h, and takes it from those who have moved on.
 func (d *Draft) handOver(h *Holder, c claim, holders []*Holder) {
 	for _, other := range holders {
-		if other != h && other.wantsAnother() && other.claimTo(other.Granted) == c && !sameMachine(h, other) {
+		if other != h && other.wantsAnother() && other.claimTo(other.Granted) == c && !d.mayShare(h, other) {
 			d.rename(other, "", "its node name went to "+h.Name)
 		}
 	}
@@ -116,6 +116,13 @@ func (d *Draft) refuse(h *Holder, why string) {
 	}
 }
 
+// mayShare reports whether two units can have one node name. A unit writes its
+// own address, so one of a narrow pool could pose as any node by it.
+func (d *Draft) mayShare(a, b *Holder) bool {
+	narrow := func(h *Holder) bool { return h.Kind == Requirer && d.Policies[h.Application()].Narrow }
+	return sameMachine(a, b) && !narrow(a) && !narrow(b)
+}
+
 // sameMachine reports whether two units of different applications are on one
 // machine. An address in another model says nothing about this one.
 func sameMachine(a, b *Holder) bool {
@@ -125,6 +132,9 @@ func sameMachine(a, b *Holder) bool {
 
 func conflict(h, rival *Holder) string {
 	if node, ok := strings.CutPrefix(h.Request.User, NodeUserPrefix); ok {
+		if sameMachine(h, rival) {
+			return fmt.Sprintf("node name %s is held by %s, and a pool with a narrow client-role shares no node; give each its own machine", node, rival.Name)
+		}
 		return fmt.Sprintf("node name %s is held by %s; rename one machine or remove one unit", node, rival.Name)
 	}
 	if h.Request.User == sharedE2EUser {

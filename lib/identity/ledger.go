@@ -34,7 +34,7 @@ type Ledger struct {
 	// last changed their pool rules.
 	Settings   Settings `json:"settings"`
 	PoolsSince uint64   `json:"pools-since,omitempty"`
-	// Policies gives the lifetime of each application's tokens.
+	// Policies gives each application's policy.
 	Policies map[string]Policy `json:"policies,omitempty"`
 
 	// Holders is sorted by key.
@@ -57,10 +57,13 @@ type Settings struct {
 	Pools       string `json:"pools,omitempty"`
 }
 
-// Policy is the lifetime of a unit's tokens. A TTL of zero is no limit.
+// Policy is what holds for an application's tokens.
 type Policy struct {
+	// TTL is their lifetime, and zero is no limit. Hard enforces it.
 	TTL  time.Duration `json:"ttl,omitempty"`
 	Hard bool          `json:"hard,omitempty"`
+	// Narrow says that its clients are not trusted with the whole cluster.
+	Narrow bool `json:"narrow,omitempty"`
 }
 
 // Kind is the way in which a holder came by its tokens.

@@ -21,8 +21,8 @@ const (
 // missing, publishes what every unit serves, retires what has been replaced,
 // and starts the rotations that are due. policyOf gives an application's policy.
 func (d *Draft) Reconcile(policyOf func(application string) Policy) {
-	d.grant()
 	d.setPolicies(policyOf)
+	d.grant()
 	d.settleLoans()
 	all, prompt := d.servedBy()
 	for _, h := range d.Holders {
@@ -121,6 +121,18 @@ func (d *Draft) retire(h *Holder) {
 	d.drop(h, Retired, "its successor is in use", func(t Token) bool {
 		return t.State == Retiring && !t.Seen.IsZero() && d.now.Sub(t.Seen) >= overlap
 	})
+}
+
+// RetireUnused drops the replaced metrics tokens that are past their TTL and were
+// never used. Where nothing scrapes, no successor will ever be seen in use.
+func (d *Draft) RetireUnused(used func(id string) bool) {
+	for _, h := range d.Holders {
+		if h.Kind == Scraper {
+			d.drop(h, Retired, "it was never used", func(t Token) bool {
+				return t.State == Retiring && d.lifetime(h, t).over(d.now) && !used(t.ID())
+			})
+		}
+	}
 }
 
 // sight starts the overlap of each retiring token whose successor was used. A

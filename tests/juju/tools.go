@@ -63,6 +63,7 @@ var tools = map[string]tool{
 	"secret-add":      {nil, []string{"owner", "label"}, anyNumber, secretAdd},
 	"secret-set":      {nil, []string{"label"}, anyNumber, secretSet},
 	"secret-get":      {[]string{"peek", "refresh"}, []string{"format", "label"}, 1, secretGet},
+	"secret-ids":      {nil, []string{"format"}, 0, secretIDs},
 	"secret-info-get": {nil, []string{"format", "label"}, 1, secretInfoGet},
 	"secret-grant":    {nil, []string{"r", "unit"}, 1, secretGrant},
 	"secret-revoke":   {nil, []string{"r", "unit"}, 1, secretRevoke},

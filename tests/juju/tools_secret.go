@@ -186,6 +186,16 @@ func (c *Context) managedSecret(uri, label string) (*secret, error) {
 	return s, err
 }
 
+func secretIDs(c *Context, _ *invocation) (any, error) {
+	var ids []string
+	for _, s := range sortedValues(c.Unit.Application.model.secrets) {
+		if _, err := c.managedSecret(s.id, ""); err == nil {
+			ids = append(ids, s.id)
+		}
+	}
+	return ids, nil
+}
+
 func secretInfoGet(c *Context, in *invocation) (any, error) {
 	if in.arg(0) != "" && in.has("label") {
 		return nil, usage("specify either a secret URI or label but not both")

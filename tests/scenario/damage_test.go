@@ -82,6 +82,19 @@ func TestRestoredJujuDataRevivesNothing(t *testing.T) {
 	}
 }
 
+func TestASecretThatARestoreBringsBackIsRemovedAgain(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Config: map[string]string{"token-delivery": "secrets"}}, 2)
+	backup := r.Snapshot()
+	r.vm.Worker(0).Remove()
+	r.Settle()
+	r.Restore(backup)
+	require.Len(t, r.Secrets(), 3)
+	r.UpdateStatus()
+	assert.Len(t, r.Secrets(), 2, "the ledger's key, and the secret of vm/1")
+	r.requireServed(r.vm.Worker(1))
+}
+
 func TestALeaderThatMissedARevocationLearnsOfItAfterARestore(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, cluster.Options{Units: 2}, 1)

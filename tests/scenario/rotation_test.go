@@ -261,3 +261,33 @@ func TestAnotherHardLifetimeRevivesNoExpiredToken(t *testing.T) {
 	}
 	r.requireServed(r.vm.Worker(0))
 }
+
+func TestRevokingASuccessorDoesNotSpareTheTokenItWasToReplace(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Units: 2}, 1)
+	w := r.vm.Worker(0)
+	old := w.Tokens
+	r.CP(1).Pause()
+	r.act("rotate-tokens", juju.Params{"unit": "vm/0"})
+	r.act("revoke-tokens", juju.Params{"token-id": r.list(r.Leader(), juju.Params{"role": "proxy", "state": "pending"})[0].TokenID})
+	r.CP(1).Resume()
+	r.Settle()
+	r.finishRotation(w)
+	r.finishRotation(w)
+	r.requireRefused(old.All()...)
+	r.requireServed(w)
+}
+
+func TestAMetricsTokenThatNothingUsesIsNeverOverdue(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Units: 2}, 2)
+	r.vm.RelateTokens()
+	r.Settle()
+	unused, used := r.vm.Worker(0).Metrics, r.vm.Worker(1).Metrics
+	r.CP(1).Review(used)
+	r.pass(15 * day)
+	r.requireAccepted(unused, used)
+	r.pass(15 * day)
+	r.requireRefused(unused)
+	r.requireAccepted(used, r.vm.Worker(0).Metrics)
+}

@@ -137,6 +137,17 @@ func TestAWorkerOnAControlPlaneMachineSharesItsNodeName(t *testing.T) {
 	r.requireServed(w)
 }
 
+func TestANarrowPoolCannotClaimANodeByItsAddress(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Config: map[string]string{"pools": "[{match: dmz, client-role: muster:worker}]"}}, 1)
+	holder, claimant := r.vm.Worker(0), r.AddPool("dmz", 1).Worker(0)
+	claimant.Ask(juju.Bag{"kubelet_user": holder.User(), "ingress-address": holder.Address()})
+	r.Settle()
+	assert.Empty(t, claimant.All())
+	assert.Contains(t, r.Leader().Status.Message, "held by vm/0, and a pool with a narrow client-role shares no node")
+	r.requireServed(holder)
+}
+
 func TestARenamedUnitEndsWithOneIdentity(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, cluster.Options{Units: 2}, 1)
