@@ -39,13 +39,6 @@ func (c *Client) SecretByLabel(label string) (Bag, error) {
 	return content, err
 }
 
-// SecretByURI is SecretByLabel for a secret known by its URI.
-func (c *Client) SecretByURI(uri string) (Bag, error) {
-	var content Bag
-	err := c.read(&content, "secret-get", "--refresh", uri)
-	return content, err
-}
-
 // SecretInfo describes the secret with a label. The error is errors.NotFound
 // when this unit manages none.
 func (c *Client) SecretInfo(label string) (SecretInfo, error) {
@@ -80,12 +73,11 @@ func (c *Client) SecretLabel(id string) (string, error) {
 // GrantSecret lets one unit of a relation read a secret or, when unit is
 // empty, the whole remote application.
 func (c *Client) GrantSecret(uri string, id RelationID, unit string) error {
-	return c.call("secret-grant", grantArgs(uri, id, unit)...)
-}
-
-// RevokeSecret undoes GrantSecret.
-func (c *Client) RevokeSecret(uri string, id RelationID, unit string) error {
-	return c.call("secret-revoke", grantArgs(uri, id, unit)...)
+	args := []string{uri, "-r", id.String()}
+	if unit != "" {
+		args = append(args, "--unit", unit)
+	}
+	return c.call("secret-grant", args...)
 }
 
 // RemoveSecret removes a secret with all its revisions.
@@ -102,14 +94,6 @@ func (c *Client) RemoveSecretRevision(uri string, revision int) error {
 	}
 	c.forgetSecrets()
 	return c.call("secret-remove", uri, "--revision", strconv.Itoa(revision))
-}
-
-func grantArgs(uri string, id RelationID, unit string) []string {
-	args := []string{uri, "-r", id.String()}
-	if unit != "" {
-		args = append(args, "--unit", unit)
-	}
-	return args
 }
 
 // forgetSecrets drops every remembered secret, since one may be known by

@@ -14,6 +14,8 @@ import (
 // maxReviewBytes leaves room for the largest tokens of identity providers.
 const maxReviewBytes = 128 << 10
 
+var jsonType = []string{"application/json"}
+
 // buffers each hold a request, and then its answer.
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
@@ -42,7 +44,9 @@ func (h *reviewer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case request.Kind != reviewKind || request.APIVersion != reviewV1 && request.APIVersion != reviewV1Beta1:
 		h.complain(w, http.StatusBadRequest, "want kind TokenReview, and apiVersion "+reviewV1+" or "+reviewV1Beta1)
 	default:
-		w.Header().Set("Content-Type", "application/json")
+		// A nil Date keeps net/http from formatting one for each answer.
+		header := w.Header()
+		header["Content-Type"], header["Date"] = jsonType, nil
 		_, _ = w.Write(h.answer(r.Context(), buffer.Bytes()[:0], request)) // Fails only if the caller has gone.
 	}
 }

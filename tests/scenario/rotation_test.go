@@ -199,10 +199,12 @@ func TestABadTokenOptionBlocksAndTheLastGoodOnesHold(t *testing.T) {
 func TestAYearOfHooksDoesNotGrowTheLedger(t *testing.T) {
 	t.Parallel()
 	r := rig{Cluster: cluster.Deploy(t, cluster.Options{Units: 2, Unwatched: true, Config: map[string]string{"token-ttl": "7d"}}), t: t}
-	var largest [13]int
-	month := 0
+	size := func() int { return len(r.Peers().AppBag(r.App)["muster-ledger"]) }
+	start, firstMonth := r.Now(), 0
 	r.AfterHook(func(*juju.Record) {
-		largest[month] = max(largest[month], len(r.Peers().AppBag(r.App)["muster-ledger"]))
+		if r.Now().Sub(start) < 30*day {
+			firstMonth = max(firstMonth, size())
+		}
 	})
 	r.AddEasyRSA()
 	r.vm = r.AddPool("vm", 3)
@@ -210,7 +212,6 @@ func TestAYearOfHooksDoesNotGrowTheLedger(t *testing.T) {
 
 	tokens := map[string]bool{}
 	for d := range 365 {
-		month = d / 30
 		if d%10 == 5 {
 			r.vm.Workers()[0].Remove()
 			r.vm.Add()
@@ -224,11 +225,10 @@ func TestAYearOfHooksDoesNotGrowTheLedger(t *testing.T) {
 			cp.UseOwnTokens()
 		}
 		r.pass(day)
+		// Between hooks the size also depends on their order: events wait for the slowest unit.
+		require.LessOrEqual(t, size(), firstMonth, "at the end of day %d", d)
 	}
 	require.Greater(t, len(tokens), 200, "the year had its rotations")
-	for month, size := range largest {
-		assert.LessOrEqual(t, size, largest[0], "month %d of %v", month+1, largest)
-	}
 	assert.LessOrEqual(t, len(r.CP(0).ReadFile(host.UsageFile)), 8000)
 }
 
