@@ -100,6 +100,6 @@ func (s *serveSettings) serve(ctx context.Context, streams streams, args []strin
 // fitMemory sets the runtime's soft limit to what a reload of that many tokens
 // needs. Left alone, the collector would let the heap grow to twice that.
 func fitMemory(tokens int) {
-	const base, perToken = 15 << 20, 700
+	const base, perToken = 15 << 20, 600
 	debug.SetMemoryLimit(base + perToken*int64(tokens))
 }

@@ -44,8 +44,3 @@ func (c *Client) ActionSet(results map[string]string) error {
 func (c *Client) ActionFail(message string) error {
 	return c.call("action-fail", "--", asArgument(message))
 }
-
-// ActionLog shows a progress message to whoever runs the action.
-func (c *Client) ActionLog(message string) error {
-	return c.call("action-log", "--", asArgument(message))
-}

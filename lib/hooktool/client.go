@@ -26,10 +26,10 @@ type Client struct {
 	env        Env
 	scratchDir string
 
-	answers  map[string][]byte
-	bags     map[bagKey]Bag
-	statuses map[bool]Status
-	ports    map[string]bool
+	answers map[string][]byte
+	bags    map[bagKey]Bag
+	status  Status
+	ports   map[string]bool
 }
 
 // New returns a client for the hook that env describes. Secret content passes
@@ -41,7 +41,6 @@ func New(r Runner, env Env, scratchDir string) *Client {
 		scratchDir: scratchDir,
 		answers:    map[string][]byte{},
 		bags:       map[bagKey]Bag{},
-		statuses:   map[bool]Status{},
 	}
 }
 

@@ -98,14 +98,13 @@ func TestOnlyWhatDiffersIsWritten(t *testing.T) {
 				wantChange = false
 				require.NoError(t, c.OpenPort(6443))
 				require.NoError(t, c.SetStatus(hooktool.Status{State: hooktool.Active, Message: "--ready"}))
-				require.NoError(t, c.SetApplicationStatus(hooktool.Status{State: hooktool.Waiting}))
 			}
 		}
 	}
 	first := m.on(t, "a/0", reconcile(true))
 	require.Len(t, first.Writes, 2)
 	assert.Equal(t, []string{"new", "old"}, first.Writes[0].Keys)
-	assert.Len(t, first.Statuses, 2)
+	assert.Len(t, first.Statuses, 1)
 	assert.Equal(t, "--ready", m.Unit("a/0").Status.Message)
 	assert.NotContains(t, m.relation.UnitBag(m.Unit("a/0")), "old")
 

@@ -31,12 +31,6 @@ var (
 // Channel is a snap channel, spelled in full as snapd reports it: track/risk[/branch].
 type Channel string
 
-// Track returns the channel's track: a minor version such as "1.35", or "latest".
-func (c Channel) Track() string {
-	track, _, _ := strings.Cut(string(c), "/")
-	return track
-}
-
 func parseChannel(text string) (Channel, error) {
 	text = strings.TrimSpace(text)
 	if !channelPattern.MatchString(text) {

@@ -56,7 +56,6 @@ func TestDefaultsAreValid(t *testing.T) {
 	assert.Equal(t, options.Tokens{TTL: 720 * time.Hour, Overlap: 10 * time.Minute, Delivery: options.DeliveryAuto}, tokens)
 
 	c := cluster(t, nil)
-	assert.Equal(t, "1.35", c.Channel.Track())
 	assert.Equal(t, options.CIDRs{netip.MustParsePrefix("10.152.183.0/24")}, c.ServiceCIDRs)
 	assert.Equal(t, []string{"Node", "RBAC"}, c.AuthorizationModes)
 	assert.Equal(t, label.Set{"node-role.kubernetes.io/control-plane": ""}, c.Labels)
