@@ -40,7 +40,7 @@ func newStockRig(t *testing.T, options stock.Options) *stockRig {
 	r.Settle()
 	r.vm = r.AddPool("vm", 1)
 	r.workers = append(metal.Workers(), r.vm.Workers()...)
-	if options.TokenFile {
+	if options.TokenFile || options.Reactive {
 		r.Settle()
 		return r
 	}

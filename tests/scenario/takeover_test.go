@@ -261,6 +261,61 @@ func TestBothWorkersOfAnOverwrittenRowEndUpAuthenticated(t *testing.T) {
 	assert.Equal(t, name, r.workers[0].Control.ClusterTag)
 }
 
+func TestATakeoverReadsWhatReleases119To128Leave(t *testing.T) {
+	t.Parallel()
+	for _, first := range []int{0, 1} {
+		t.Run(fmt.Sprintf("unit %d first", first), func(t *testing.T) {
+			r := newStockRig(t, stock.Options{Options: cluster.Options{Units: 2, Unwatched: true}, Reactive: true})
+			lost, survivor := r.workers[0].Kubelet, r.workers[1].Kubelet
+			key, name := string(r.Leader().ReadFile(host.ServiceAccountKey)), r.workers[0].Control.ClusterTag
+			r.site.AddSecret("auth-metal-9-x7k2m9q4ab", "juju.is/token-auth", "metal/9::Bb22", "system:node:gone-in-1-28", "system:nodes")
+			r.site.AddSecret("made-by-hand", "Opaque", "Cc33", "bob", "qa")
+			r.old = r.site.SecretTokens()
+			r.were = stock.Who(r.Leader(), r.old)
+			require.Len(t, r.were, len(r.old))
+			require.Equal(t, stock.Subject{User: r.workers[1].User(), UID: "kubelet-0", Groups: []string{"system:nodes"}}, r.were["kubelet-0-token-auth"])
+			dead := map[string]token.Value{
+				"overwritten": lost,
+				"backup":      token.Value(strings.TrimPrefix(r.Leader().AdminToken().Reveal(), "admin::")),
+				"comment":     token.Value(strings.TrimSpace(string(r.Leader().ReadFile(host.TokenFile)))),
+			}
+			starts := []int{r.CP(0).Machine.Starts(stock.APIServerUnit), r.CP(1).Machine.Starts(stock.APIServerUnit)}
+
+			underway := true
+			r.AfterHook(func(record *juju.Record) {
+				if underway && record.Unit.Application == r.App {
+					r.requireOldTokens(record, r.On(record.Unit))
+				}
+			})
+			r.CP(1 - first).HoldCharm()
+			r.site.Refresh()
+			r.Settle()
+			if first == 1 {
+				assert.Contains(t, r.CP(1).Machine.Command(stock.WebhookUnit), "--listen="+r.CP(1).Address()+":5000")
+			}
+			r.CP(1 - first).ReleaseCharm()
+			r.Settle()
+			underway = false
+
+			requireUnitsActive(t, r.Cluster)
+			r.requireOldTokens("the takeover", r.ControlPlanes()...)
+			r.requireWorkers("the takeover")
+			r.requireDead("the takeover", dead)
+			assert.Equal(t, []string{"system:node:gone-in-1-28"}, usersOf(r.people("orphaned")))
+			assert.Equal(t, name, r.workers[0].Control.ClusterTag)
+			for i, cp := range r.ControlPlanes() {
+				assert.True(t, key == string(cp.ReadFile(host.ServiceAccountKey)), "%s has another key", cp)
+				assert.Equal(t, starts[i]+1, cp.Machine.Starts(stock.APIServerUnit), "restarts of %s", cp)
+			}
+
+			r.rotateAway()
+			r.requireRefused(survivor)
+			assert.False(t, r.hasSecretWith(survivor))
+			r.requireWorkers("the rotation")
+		})
+	}
+}
+
 func TestAServiceThatMusterCannotConfigureKeepsItsOldToken(t *testing.T) {
 	t.Parallel()
 	r := newStockRig(t, stock.Options{Options: cluster.Options{Unwatched: true}})

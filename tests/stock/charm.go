@@ -57,9 +57,12 @@ func (h hook) reconcile() (ready bool) {
 	}
 	h.installSnaps(config.Channel)
 	h.write(host.ServiceAccountKey, key)
-	if h.options.TokenFile {
+	switch {
+	case h.options.TokenFile:
 		h.serveTokenFile()
-	} else {
+	case h.options.Reactive:
+		h.serveReactiveSecrets()
+	default:
 		h.serveSecrets()
 	}
 	for _, snap := range []string{"kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy"} {
@@ -80,7 +83,7 @@ func (h hook) clusterNameAndKey() (name, key string) {
 	var err error
 	peers := h.relations("peer")
 	switch {
-	case h.options.TokenFile:
+	case h.options.usesLeaderSettings():
 		nameKey, keyKey = "cluster_tag", host.ServiceAccountKey
 		bag, err = h.tools.LeaderSettings()
 	case len(peers) == 0:
@@ -98,7 +101,7 @@ func (h hook) clusterNameAndKey() (name, key string) {
 	if key == "" {
 		key = h.newKey()
 	}
-	if made := (juju.Bag{nameKey: name, keyKey: key}); h.options.TokenFile {
+	if made := (juju.Bag{nameKey: name, keyKey: key}); h.options.usesLeaderSettings() {
 		h.App.SetLeaderSettings(made)
 	} else {
 		_, err = h.tools.UpdateAppBag(peers[0], made)

@@ -98,13 +98,17 @@ func (u *unit) startWebhook() {
 	address, program := host.LocalAddress(u.webhookPort), filepath.Join(u.venv(), machine.StockWebhook)
 	_, err = u.Host.WriteFile(strings.TrimPrefix(program, u.Host.Root), []byte(kubebin.Wrapper(self, webhookArg, u.Host.Root, address)), 0o755)
 	u.check(err)
+	server := address + "/v1"
+	if u.options.Reactive {
+		server = u.Address() + ":5000/v1beta1"
+	}
 	u.write(webhookConfig, fmt.Sprintf(`kind: Config
 apiVersion: v1
 current-context: authn
-clusters: [{name: authn, cluster: {certificate-authority: %q, server: "https://%s/v1"}}]
+clusters: [{name: authn, cluster: {certificate-authority: %q, server: "https://%s"}}]
 users: [{name: kube-apiserver}]
 contexts: [{name: authn, context: {cluster: authn, user: kube-apiserver}}]
-`, u.Host.Path(host.CACert), address))
+`, u.Host.Path(host.CACert), server))
 	text := fmt.Sprintf("[Service]\nExecStart=%q\nRestart=always\n[Install]\nWantedBy=multi-user.target\n", program)
 	if u.write("/etc/systemd/system/"+WebhookUnit, text) || !u.Machine.Active(WebhookUnit) {
 		u.run("systemctl", "daemon-reload")

@@ -41,8 +41,7 @@ func newSecret(name, kind, password, user, groups string) string {
 	return encode(s)
 }
 
-// serveSecrets is the work of 1.35 on tokens.
-func (h hook) serveSecrets() {
+func (h hook) startWebhookAndAPIServer() {
 	h.startWebhook()
 	restarted := h.startAPIServer(false,
 		"--authentication-token-webhook-config-file="+h.Host.Path(webhookConfig), "--authentication-token-webhook-cache-ttl=1m0s")
@@ -52,7 +51,11 @@ func (h hook) serveSecrets() {
 	if restarted {
 		h.awaitAPIServer(h.AdminToken())
 	}
+}
 
+// serveSecrets is the work of 1.35 on tokens.
+func (h hook) serveSecrets() {
+	h.startWebhookAndAPIServer()
 	secrets := h.secretsByUser()
 	login := func(uid, user, group string) string {
 		return fmt.Sprintf("token: %q", h.tokenFor(secrets, uid, user, group))
@@ -220,7 +223,7 @@ func (s *Site) Age() map[string]token.Value {
 	s.AddSecret("auth-ann-2222222222", secretType, "ann::Ee55", "ann", "dev")
 	s.AddSecret("made-by-hand", "Opaque", `p@ss,"word"`, "bob", "qa")
 	for _, cp := range s.ControlPlanes() {
-		text := "# File-based authentication was removed in Charmed Kubernetes 1.19\n\n"
+		text := noMoreRows + "\n"
 		if cp.IsLeader() {
 			text += `Ff66,carol,carol-uid,"dev,qa"` + "\n"
 		}

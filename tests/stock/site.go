@@ -22,9 +22,14 @@ type Options struct {
 	cluster.Options
 	// TokenFile lays the cluster out as 1.18 does, and not as 1.35.
 	TokenFile bool
+	// Reactive lays it out as 1.19 to 1.28 do. It needs Mode Full.
+	Reactive bool
 	// Encrypted has the API servers encrypt Secrets, as with Vault.
 	Encrypted bool
 }
+
+// usesLeaderSettings is true before 1.29, which brought the relation "peer".
+func (o Options) usesLeaderSettings() bool { return o.TokenFile || o.Reactive }
 
 // Site is a cluster that began under the stock charm.
 type Site struct {
@@ -54,7 +59,7 @@ func Deploy(t cluster.TB, options Options) *Site {
 
 func (s *Site) charm() *juju.Charm {
 	ch := s.Muster().With(s.dispatch)
-	if s.options.TokenFile {
+	if s.options.usesLeaderSettings() {
 		meta := *ch.Meta
 		meta.Peers = maps.Clone(meta.Peers)
 		delete(meta.Peers, "peer")
