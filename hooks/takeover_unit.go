@@ -34,6 +34,11 @@ func takeOverUnit(u *reactive.Unit) error {
 	if !stock.HasServed(u.Host) {
 		return manager.RemoveStockWebhook()
 	}
+	// This comes first, so that a unit which blocks below locks nobody out.
+	replaced, err := replaceDeadWebhook(u, manager)
+	if err != nil {
+		return err
+	}
 	for _, check := range []reactive.Condition{runsKnownKubernetes, hasEncryptionKey, hasSigningKey} {
 		if err := check(u); err != nil {
 			return err
@@ -44,7 +49,7 @@ func takeOverUnit(u *reactive.Unit) error {
 		return reactive.Blocked("cannot take over: %v; mend or move that file", err)
 	}
 	if stock.UsesSecrets(u.Host) {
-		if err := secureTokens(u, manager, local); err != nil {
+		if err := secureTokens(u, manager, local, replaced); err != nil {
 			return err
 		}
 	}

@@ -12,22 +12,23 @@ import (
 // standInPatience is how long the stock webhook's stand-in may take to start.
 const standInPatience = 15 * time.Second
 
+// replaceDeadWebhook reports whether the stock webhook had died. It cannot start
+// again, and until something takes its place the unit refuses every token.
+func replaceDeadWebhook(u *reactive.Unit, manager *service.Manager) (replaced bool, err error) {
+	if installed, _ := service.StockWebhook(u.Host); !installed || manager.StockWebhookRuns() {
+		return false, nil
+	}
+	return true, standIn(u, manager)
+}
+
 // secureTokens puts Muster in the place of the stock webhook, whose code went
 // with the old charm directory. The API server does not notice.
-func secureTokens(u *reactive.Unit, manager *service.Manager, local *stock.Tokens) error {
-	installed, _ := service.StockWebhook(u.Host)
-	// With a webhook that has already died, nothing could ever be read.
-	dead := installed && !manager.StockWebhookRuns()
-	if dead {
-		if err := standIn(u, manager); err != nil {
-			return err
-		}
-	}
+func secureTokens(u *reactive.Unit, manager *service.Manager, local *stock.Tokens, replaced bool) error {
 	if err := depositTokens(u, local); err != nil {
 		return reactive.Blocked("cannot take over: %v; the stock charm's tokens are in Secrets, so its API server must work first: "+
 			"see journalctl -u snap.kube-apiserver.daemon", err)
 	}
-	if installed && !dead {
+	if installed, _ := service.StockWebhook(u.Host); installed && !replaced {
 		return standIn(u, manager)
 	}
 	return nil

@@ -89,6 +89,26 @@ func TestAStockWebhookThatCannotStartAgainIsReplaced(t *testing.T) {
 	r.requireOldTokens("the takeover", cp)
 }
 
+func TestADeadStockWebhookIsReplacedOnAUnitThatStaysBlocked(t *testing.T) {
+	t.Parallel()
+	r := newStockRig(t, stock.Options{Options: cluster.Options{Unwatched: true}, Encrypted: true})
+	cp := r.Leader()
+	require.NoError(t, cp.Host.Move(host.EncryptionConfig, host.EncryptionConfig+".away"))
+	r.site.Refresh()
+	r.Settle()
+	cp.Machine.Crash(stock.WebhookUnit)
+	r.requireDead("the webhook died", r.old)
+
+	r.UpdateStatus()
+	assertUnitSays(t, cp, hooktool.Blocked, "Secrets are encrypted")
+	r.requireOldTokens("the next hook", cp)
+
+	require.NoError(t, cp.Host.Move(host.EncryptionConfig+".away", host.EncryptionConfig))
+	r.UpdateStatus()
+	requireUnitsActive(t, r.Cluster)
+	r.requireOldTokens("the cure", cp)
+}
+
 func TestATakeoverThatIsKilledAtAnyPointResumes(t *testing.T) {
 	t.Parallel()
 	for name, arm := range map[string]func(*stockRig, *cluster.ControlPlane){
