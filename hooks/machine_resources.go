@@ -37,7 +37,9 @@ type unpacked struct {
 // none if it is missing or empty, or the snaps are wanted for the stock charm.
 var attachedKubernetes = reactive.NewFact(func(u *reactive.Unit) (service.Release, error) {
 	if leavingForStock(u) {
-		return service.Release{}, nil
+		// Another may be attached meanwhile, so it is fetched anew if Muster stays or returns.
+		_, err := u.Host.Remove(resourceRecord(kubernetesResource))
+		return service.Release{}, err
 	}
 	intact := func(last unpacked) bool { return last.Release.Unpacked(u.Host) }
 	got, err := unpackResource(u, kubernetesResource, intact, func(archive string) (service.Release, error) {
@@ -70,6 +72,8 @@ var unpackCNIPlugins = reactive.Handler{
 	},
 }
 
+func resourceRecord(name string) string { return host.StateDir + "/resources/" + name + ".json" }
+
 func attachCommand(u *reactive.Unit, name string) string {
 	return fmt.Sprintf("juju attach-resource %s %s=%s", u.Env.Application(), name, resourceFiles[name])
 }
@@ -78,7 +82,7 @@ func attachCommand(u *reactive.Unit, name string) string {
 // or what came of it is no longer intact. A corrupt one blocks until the next
 // is attached; any other failure is tried again in the next hook.
 func unpackResource(u *reactive.Unit, name string, intact func(unpacked) bool, unpack func(archive string) (service.Release, error)) (unpacked, error) {
-	record := host.StateDir + "/resources/" + name + ".json"
+	record := resourceRecord(name)
 	var got unpacked
 	text, err := u.Host.ReadFile(record)
 	known := err == nil && json.Unmarshal(text, &got) == nil && (got.Fault != "" || intact(got))

@@ -64,7 +64,7 @@ func inheritFromStock(u *reactive.Unit, l *leading) error {
 		return err
 	}
 	switch t := l.Takeover; {
-	case p.returned, t == identity.Takeover{} && len(p.unrestarted) > 0:
+	case p.returned, !t.Open() && len(p.unrestarted) > 0:
 		l.BeginTakeover(false)
 	case t.Leaving != 0:
 		l.DropExpired()

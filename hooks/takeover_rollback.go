@@ -50,8 +50,12 @@ func endWhatStockWouldRevive(u *reactive.Unit, l *leading) (reactive.Results, er
 	if err != nil {
 		return nil, err
 	}
+	spent, err := deleteSpentDeposits(u, client, l.last)
+	if err != nil {
+		return nil, err
+	}
 	results := reactive.Results{
-		"deleted-secrets": strconv.Itoa(deleted),
+		"deleted-secrets": strconv.Itoa(deleted + spent),
 		"expired-tokens":  strconv.Itoa(expired),
 		"note":            "Refresh once the status of every unit says that it is ready for the stock charm.",
 	}
@@ -73,11 +77,18 @@ func leavingForStock(u *reactive.Unit) bool {
 	return err == nil && o.ledger.Takeover.Leaving != 0
 }
 
+// backFromStock reports whether the stock charm has run on this unit since
+// prepare-rollback. It needs a ledger.
+func backFromStock(u *reactive.Unit) bool {
+	o, _ := openedLedger.Of(u)
+	return u.Host.Exists(takeoverFile) && (ownTakeover(u) != neverServed || !o.ledger.Takeover.Open())
+}
+
 var summariseRollback = reactive.Handler{
 	Name: "summarise-rollback",
 	Run: func(u *reactive.Unit) error {
-		if !leavingForStock(u) || u.Host.Exists(takeoverFile) && ownTakeover(u) != neverServed {
-			return nil // The second is a unit that has been there and back.
+		if !leavingForStock(u) || backFromStock(u) {
+			return nil
 		}
 		manager, err := services.Of(u)
 		if err != nil {

@@ -181,6 +181,16 @@ func (t Token) Deposit(id string) kube.Secret {
 	}
 }
 
+// SpentDeposits returns the names of the deposits whose token has reached a ledger.
+func SpentDeposits(secrets []kube.Secret, ledger identity.Screen) (names []string) {
+	for _, secret := range secrets {
+		if row, _ := secretRow(secret); secret.Type == depositType && errors.Is(ledger.Check(row.Token), identity.ErrKnown) {
+			names = append(names, secret.Name)
+		}
+	}
+	return names
+}
+
 // DeadSecrets returns the names of the Secrets that hold a revoked token. With
 // spareCharms it leaves out those that a stock unit would only make again, and
 // reports whether there are any.

@@ -119,6 +119,62 @@ func TestATakeoverThatTheLeaderNeverBeganIsUndoneByARefresh(t *testing.T) {
 	assert.True(t, r.workers[0].Kubelet.IsMuster())
 }
 
+func TestDeletingARowAfterGoingBackEndsItsToken(t *testing.T) {
+	t.Parallel()
+	r := newStockRig(t, stock.Options{Options: cluster.Options{Unwatched: true}})
+	r.takeOver()
+	r.act("prepare-rollback", nil)
+	r.site.RefreshBack()
+	r.Settle()
+	r.requireOldTokens("going back", r.Leader())
+
+	r.Leader().WriteFile(host.TokenFile, nil)
+	r.requireDead("its row was deleted", map[string]token.Value{"row": r.old["row"]})
+}
+
+func TestAUnitThatTheStockCharmAddedCanLeadTheWayBackToMuster(t *testing.T) {
+	t.Parallel()
+	r := newStockRig(t, stock.Options{Options: cluster.Options{Name: "kubernetes-control-plane", Unwatched: true}})
+	r.takeOver()
+	r.rotateAway()
+	r.act("prepare-rollback", nil)
+	r.site.RefreshBack()
+	r.Settle()
+	r.site.Follow(goBackPage, "Clean up")
+	newcomer := r.AddControlPlane()
+	r.Settle()
+	newcomer.Elect()
+	r.Settle()
+	dave := r.site.AddSecret("auth-dave-3333333333", "juju.is/token-auth", "dave::Gg77", "dave", "dev")
+	r.workers = r.workers[:1] // A new stock leader does not name vm/0's Juju secret until it changes.
+
+	r.CP(0).HoldCharm()
+	r.site.Refresh()
+	r.Settle()
+	assert.NotContains(t, newcomer.Status.Message, readyForStock)
+	assert.True(t, newcomer.Accepts(dave), "the stock charm's tokens are not in the ledger")
+	r.requireWorkers("the leader came back")
+
+	r.CP(0).ReleaseCharm()
+	r.Settle()
+	requireUnitsActive(t, r.Cluster)
+	r.requireAccepted(dave)
+	r.requireWorkers("coming back")
+}
+
+func TestAResourceAttachedWhileLeavingIsUsedOnStaying(t *testing.T) {
+	t.Parallel()
+	r := newStockRig(t, stock.Options{Options: cluster.Options{Unwatched: true}})
+	r.takeOver()
+	r.act("prepare-rollback", nil)
+	r.Attach("kubernetes", kubernetesTarball(t, "v1.35.1"))
+	r.Settle()
+	require.True(t, r.Leader().Machine.Active(stock.APIServerUnit))
+
+	r.act("prepare-rollback", juju.Params{"cancel": true})
+	assert.True(t, r.Leader().Machine.Active("kube-apiserver"), "the API server still runs from its snap")
+}
+
 func TestARollbackCanBeCalledOff(t *testing.T) {
 	t.Parallel()
 	const admission = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/muster-nodes"
