@@ -54,9 +54,8 @@ const (
 
 // missingUnits returns the holders that this hook has reason to miss.
 func missingUnits(u *reactive.Unit, l *leading) (map[identity.Key]absence, error) {
-	// Juju runs created hooks before all others, and update-status only when no
-	// other is due. Neither holds under juju exec, which jumps the queue.
-	idle := u.Env.Queued && u.Env.Hook == "update-status"
+	// Juju runs created hooks before all others, so these two know every relation.
+	idle := isIdle(u)
 	knowsRelations := idle || u.Env.Queued && u.Env.Hook == "leader-elected"
 
 	missing := map[identity.Key]absence{}

@@ -84,8 +84,9 @@ func (r requestReader) hearUnjoined() error {
 func (r requestReader) hearAll(units []string) error {
 	for _, unit := range units {
 		h := r.l.Holder(identity.Key{Kind: r.kind, Name: unit})
-		known := h != nil && h.Relation == r.id.N && (!h.AwaitsRoom() || r.u.Env.Hook != "update-status")
-		if known && !r.l.catchingUp {
+		known := h != nil && h.Relation == r.id.N
+		again := known && r.u.Env.Hook == "update-status" && (h.AwaitsRoom() || h.Doubted)
+		if known && !again && !r.l.catchingUp {
 			continue
 		}
 		if _, err := r.hear(unit); err != nil {
@@ -106,8 +107,18 @@ func (r requestReader) hear(unit string) (bool, error) {
 		parse = scraperRequest
 	}
 	request, asked := parse(bag)
-	return asked && r.l.Ask(identity.Key{Kind: r.kind, Name: unit}, r.id.N, request), nil
+	// The agent keeps a databag that it has read until that unit's next changed
+	// hook, so a unit that leads again can read an older request than the ledger's.
+	ask := r.l.AskWarily
+	if env := r.u.Env; isIdle(r.u) || env.Relation == r.id && env.RemoteUnit == unit {
+		ask = r.l.Ask
+	}
+	return asked && ask(identity.Key{Kind: r.kind, Name: unit}, r.id.N, request), nil
 }
+
+// isIdle reports whether this unit has handled every event. Juju runs
+// update-status only then, but juju exec jumps the queue.
+func isIdle(u *reactive.Unit) bool { return u.Env.Queued && u.Env.Hook == "update-status" }
 
 func requirerRequest(bag hooktool.Bag) (request identity.Request, asked bool) {
 	wire, asked, err := kubecontrol.ParseRequest(bag)

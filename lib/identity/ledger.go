@@ -109,6 +109,8 @@ type Holder struct {
 	Refusal string  `json:"refusal,omitempty"`
 	Tokens  []Token `json:"tokens,omitempty"`
 
+	// Doubted says that the request has to be read again, from a sure source.
+	Doubted bool `json:"doubted,omitempty"`
 	// Suspended withholds new tokens until the holder is rotated.
 	Suspended bool `json:"suspended,omitempty"`
 	// RotateAgain queues a rotation behind the one in progress.

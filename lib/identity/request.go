@@ -64,11 +64,28 @@ func (d *Draft) Ask(key Key, relation int, request Request) bool {
 	if !known {
 		h = d.add(&Holder{Key: key, Relation: relation})
 	}
+	if h.Doubted {
+		h.Doubted, d.changed = false, true
+	}
 	if request = d.fitRequest(h, request); known && reflect.DeepEqual(h.Request, request) {
 		return false
 	}
 	h.Request, d.changed = request, true
 	return true
+}
+
+// AskWarily is Ask for a request that may be out of date. It takes nothing away
+// from a unit that is served: one that seems to ask for something else is only
+// marked as Doubted.
+func (d *Draft) AskWarily(key Key, relation int, request Request) bool {
+	h := d.Holder(key)
+	if h == nil || h.Relation != relation || h.Granted == "" {
+		return d.Ask(key, relation, request)
+	}
+	if !h.Doubted && !reflect.DeepEqual(h.Request, request.checked(key.Kind)) {
+		h.Doubted, d.changed = true, true
+	}
+	return false
 }
 
 // checked returns the request if it is sound. Otherwise it returns only the

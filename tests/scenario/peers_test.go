@@ -211,3 +211,38 @@ func TestAnActionThatChangesTokensPointsToTheLeader(t *testing.T) {
 		r.fails(r.CP(1), action, params, "juju run cp/leader "+action)
 	}
 }
+
+func TestANewLeaderDoesNotUndoARenameFromItsCache(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Units: 2}, 1)
+	w := r.vm.Worker(0)
+	r.CP(1).Elect()
+	r.Settle()
+	r.CP(0).Pause()
+	r.Advance(3 * time.Minute)
+	w.AskForNode("renamed")
+	r.Settle()
+	r.pass(3 * time.Minute)
+	renamed := w.Tokens
+	require.True(t, r.CP(1).Accepts(renamed.Kubelet))
+
+	r.CP(0).Resume()
+	r.CP(0).Elect()
+	r.UpdateStatus()
+	r.requireAccepted(renamed.All()...)
+}
+
+func TestARenameMissedInAnElectionIsTakenUp(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Units: 2}, 1)
+	w := r.vm.Worker(0)
+	old := w.Kubelet
+	r.CP(0).Pause()
+	w.AskForNode("renamed")
+	r.Settle()
+	r.CP(1).Elect()
+	r.CP(0).Resume()
+	r.UpdateStatus()
+	r.requireServed(w)
+	r.requireRefused(old)
+}
