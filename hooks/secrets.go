@@ -187,10 +187,16 @@ var removeOldSecretRevision = reactive.Handler{
 			return nil
 		}
 		// Removing a revision of a secret that is gone would fail the commit.
-		if _, err := u.Juju.SecretInfo(u.Env.SecretLabel); errors.Is(err, errors.NotFound) {
+		newest, err := u.Juju.SecretInfo(u.Env.SecretLabel)
+		if errors.Is(err, errors.NotFound) {
 			return nil
 		} else if err != nil {
 			return err
+		}
+		// Before 3.6.11, Juju also removes each revision whose number starts with
+		// this one's: 1 takes 10 to 19 with it.
+		if newest.Revision >= 10*u.Env.SecretRevision {
+			return nil
 		}
 		// Juju can send the hook twice, and before 3.6.11 a second removal fails the
 		// commit. No tool shows that it will, so a retry has to do without it.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/juju/errors"
 )
@@ -152,11 +154,16 @@ func (m *Model) updateSecret(s *secret, update *secretUpdate, by *Unit) error {
 
 func (m *Model) removeSecret(s *secret) { delete(m.secrets, s.id) }
 
-// removeRevision takes revision 0 to mean all of them.
+// removeRevision takes revision 0 to mean all of them. Juju 3.6.8 matches the
+// number as a prefix, so that removing revision 1 also removes 10 to 19.
 func (m *Model) removeRevision(s *secret, revision int) {
 	delete(s.revisions, revision)
 	if revision == 0 || len(s.revisions) == 0 {
 		m.removeSecret(s)
+	} else if !m.juju4 {
+		maps.DeleteFunc(s.revisions, func(other int, _ Bag) bool {
+			return strings.HasPrefix(strconv.Itoa(other), strconv.Itoa(revision))
+		})
 	}
 }
 

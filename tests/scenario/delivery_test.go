@@ -145,3 +145,21 @@ func TestASecretRemoveHookThatComesTwiceDoesNotFail(t *testing.T) {
 
 	assert.NoError(t, r.Leader().Replay(r.History[i]).Err)
 }
+
+func TestRemovingAnOldRevisionSparesThoseThatStartWithItsNumber(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{}, 0)
+	w := r.AddRequirer("csi", charms.NewClient(), 1).Worker(0)
+	r.Settle()
+	w.Pause() // It holds on to revision 1.
+	for range 9 {
+		r.act("revoke-tokens", juju.Params{"application": "csi"})
+	}
+	w.Resume()
+	r.Settle()
+
+	r.requireServed(w)
+	secret := r.secretOf(w)
+	require.NotNil(t, secret, "the newest revision is gone")
+	assert.Equal(t, []int{1, 10}, secret.Revisions)
+}
