@@ -197,7 +197,9 @@ restart:
   additionalProperties: false
 
 upgrade:
-  description: Move this unit's snaps to the `channel` option, across minor versions too. Units take turns to restart.
+  description: |
+    Move this unit's snaps to the `channel` option, across minor versions too, or
+    accept a `kubernetes` resource that skips a minor version. Units take turns to restart.
   additionalProperties: false
 
 prepare-rollback:

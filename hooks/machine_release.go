@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// upgradeFile holds the channel that the upgrade action approved, until it is installed.
+	// upgradeFile holds the channel, or the resource's version, that the upgrade
+	// action approved, until it is installed.
 	upgradeFile = host.StateDir + "/upgrade"
 	// versionFile holds the version that Juju was last told.
 	versionFile = host.StateDir + "/version"
@@ -28,15 +29,24 @@ func (p releasePlan) movesSnaps() bool {
 }
 
 // planRelease prefers the resource to the snaps. It reports a channel of
-// another minor version, and stays where it is until that one is approved.
+// another minor version, or a resource that skips one, and stays where it is
+// until that is approved.
 func planRelease(u *reactive.Unit, manager *service.Manager, channel string) (plan releasePlan, err error) {
 	if plan.Wanted, err = attachedKubernetes.Of(u); err != nil {
 		return plan, err
 	}
-	if plan.Installed, err = manager.Installed(); err != nil || !plan.Wanted.IsZero() {
+	if plan.Installed, err = manager.Installed(); err != nil {
 		return plan, err
 	}
 	approved, _ := u.Host.ReadFile(upgradeFile) // No file approves nothing.
+	if !plan.Wanted.IsZero() {
+		if plan.Wanted.SkipsFrom(plan.Installed) && string(approved) != plan.Wanted.Version {
+			u.Report(reactive.Blocked("the %s resource skips a minor version from %s to %s: attach each in turn, or insist: juju run %s upgrade",
+				kubernetesResource, plan.Installed.Minor(), plan.Wanted.Minor(), u.Env.Unit))
+			plan.Wanted = plan.Installed
+		}
+		return plan, nil
+	}
 	plan.Wanted, plan.Upgrade = service.Release{Channel: channel}, string(approved) == channel
 	if !plan.Upgrade && !plan.Installed.IsZero() && plan.Installed.Minor() != plan.Wanted.Minor() {
 		u.Report(reactive.Blocked("channel %s needs an upgrade from %s: juju run %s upgrade", channel, plan.Installed.Minor(), u.Env.Unit))
@@ -108,21 +118,37 @@ var publishVersion = reactive.Handler{
 }
 
 var upgradeAction = reactive.NewAction("upgrade", func(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
-	if attached, _ := attachedKubernetes.Of(u); !attached.IsZero() {
-		return nil, reactive.Blocked("cannot upgrade the snaps: Kubernetes %s runs from the %s resource: %s",
-			attached.Version, kubernetesResource, attachCommand(u, kubernetesResource))
+	target, err := upgradeTarget(u)
+	if err != nil {
+		return nil, err
 	}
-	cluster, _ := clusterOptions.Of(u)
-	if err := service.WriteFiles(u.Host, service.Private(upgradeFile, []byte(cluster.Channel))); err != nil {
+	if err := service.WriteFiles(u.Host, service.Private(upgradeFile, []byte(target))); err != nil {
 		return nil, err
 	}
 	// Asking for the turn wakes the leader, whose grant wakes this unit.
 	if err := reactive.Dispatch(u, runAPIServer, grantRestart); err != nil {
 		return nil, err
 	}
-	result := fmt.Sprintf("upgraded to %s", cluster.Channel)
+	result := fmt.Sprintf("upgraded to %s", target)
 	if u.Host.Exists(upgradeFile) {
-		result = fmt.Sprintf("%s upgrades to %s on its turn to restart: follow it with juju status", u.Env.Unit, cluster.Channel)
+		result = fmt.Sprintf("%s upgrades to %s on its turn to restart: follow it with juju status", u.Env.Unit, target)
 	}
 	return reactive.Results{"result": result}, nil
-}, clusterOptions.Known, attachedKubernetes.Known)
+}, clusterOptions.Known, attachedKubernetes.Known, services.Known)
+
+// upgradeTarget returns what there is to approve: the channel, or the version of
+// a resource that planRelease holds back.
+func upgradeTarget(u *reactive.Unit) (string, error) {
+	attached, _ := attachedKubernetes.Of(u)
+	if attached.IsZero() {
+		cluster, _ := clusterOptions.Of(u)
+		return string(cluster.Channel), nil
+	}
+	manager, _ := services.Of(u)
+	installed, err := manager.Installed()
+	if err != nil || attached.SkipsFrom(installed) {
+		return attached.Version, err
+	}
+	return "", reactive.Blocked("cannot upgrade the snaps: Kubernetes %s runs from the %s resource: %s",
+		attached.Version, kubernetesResource, attachCommand(u, kubernetesResource))
+}

@@ -78,7 +78,7 @@ func runsKnownKubernetes(u *reactive.Unit) error {
 	if err != nil || !stock.TooOld(installed.Minor()) {
 		return err
 	}
-	if attached, err := attachedKubernetes.Of(u); err != nil || !attached.IsZero() {
+	if attached, err := attachedKubernetes.Of(u); err != nil || !attached.IsZero() && !attached.SkipsFrom(installed) {
 		return err
 	}
 	return reactive.Blocked("cannot take over Kubernetes %s: refresh back to the stock charm, and upgrade to 1.%d or later first",

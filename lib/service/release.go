@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io/fs"
 	"maps"
+	"strconv"
 	"strings"
 
 	"github.com/juju/errors"
@@ -61,6 +62,14 @@ func (r Release) Minor() string {
 	}
 	parts := strings.Split(version, ".")
 	return strings.Join(parts[:min(2, len(parts))], ".")
+}
+
+// SkipsFrom reports whether moving from other to r passes over a minor version,
+// up or down. Kubernetes supports no such move. A track with no number skips none.
+func (r Release) SkipsFrom(other Release) bool {
+	from, fromErr := strconv.Atoi(strings.TrimPrefix(other.Minor(), "1."))
+	to, toErr := strconv.Atoi(strings.TrimPrefix(r.Minor(), "1."))
+	return fromErr == nil && toErr == nil && max(from-to, to-from) > 1
 }
 
 // Unit returns the systemd unit that runs a service of this release.

@@ -61,6 +61,16 @@ func TestUnpackTakesOnlyThePrograms(t *testing.T) {
 	assert.Len(t, h.Glob("/opt/muster/bin/*/*"), len(service.Programs()))
 }
 
+func TestOnlyNumberedReleasesTwoMinorsApartSkip(t *testing.T) {
+	release := service.Release{Version: "1.34.3"}
+	for channel, want := range map[string]bool{
+		"1.32/stable": true, "1.33/stable": false, "1.34/edge": false, "1.35/stable": false, "1.36/stable": true,
+		"latest/stable": false, "stable": false, "": false,
+	} {
+		assert.Equal(t, want, release.SkipsFrom(service.Release{Channel: channel}), channel)
+	}
+}
+
 func TestCorruptTarballSaysWhyAndLeavesNothing(t *testing.T) {
 	good := pack(t, serverFiles(nil))
 	badChecksum := slices.Clone(good)

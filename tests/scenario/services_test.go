@@ -234,6 +234,31 @@ func TestAClusterMovesBetweenTheResourceAndTheSnaps(t *testing.T) {
 	assert.Empty(t, cp.Host.Glob("/opt/muster/bin/*"))
 }
 
+func TestAResourceThatSkipsAMinorVersionWaitsForTheUpgradeAction(t *testing.T) {
+	t.Parallel()
+	c := startServices(t, cluster.Options{Snaps: true, Config: map[string]string{"channel": "1.32/stable"}})
+	cp := c.CP(0)
+	attach := func(version string) map[string]int {
+		return restartedBy(c, cp, func() { c.Attach("kubernetes", kubernetesTarball(t, version)) })
+	}
+	assert.Empty(t, attach("v1.34.3"))
+	assertUnitStatus(t, cp, hooktool.Blocked, "skips a minor version from 1.32 to 1.34")
+	assert.Contains(t, restartedBy(c, cp, settingOption(c, "api-extra-args", "v=2")), "snap.kube-apiserver.daemon", "options still apply")
+
+	for _, version := range []string{"1.33.1", "1.34.3"} {
+		attach("v" + version)
+		assert.Equal(t, hooktool.Active, cp.Status.State)
+		assert.Equal(t, version, c.App.Version)
+	}
+
+	assert.Empty(t, attach("v1.32.5"))
+	assertUnitStatus(t, cp, hooktool.Blocked, "juju run cp/0 upgrade")
+	restarted := restartedBy(c, cp, func() { assert.Contains(t, cp.MustRun("upgrade", nil)["result"], "1.32.5") })
+	assert.Equal(t, 1, restarted["kube-apiserver"])
+	assert.Equal(t, hooktool.Active, cp.Status.State)
+	assert.Equal(t, "1.32.5", c.App.Version)
+}
+
 func TestTheRestartActionRestartsTheControlPlane(t *testing.T) {
 	t.Parallel()
 	c := startServices(t, cluster.Options{})

@@ -57,6 +57,16 @@ func TestOldStateThatCannotBeReadBlocksAndChangesNothing(t *testing.T) {
 			cp.Exec("config-changed") // It notes that the resource is empty.
 			return func() { track("1.35/stable") }
 		}},
+		{"cannot take over Kubernetes 1.27", func() func() {
+			track("1.27/stable")
+			r.Attach("kubernetes", kubernetesTarball(t, "v1.34.3"))
+			r.Settle()
+			return func() {
+				r.Attach("kubernetes", nil)
+				r.Settle()
+				track("1.35/stable")
+			}
+		}},
 	} {
 		cure := fault.cause()
 		records := r.UpdateStatus()
