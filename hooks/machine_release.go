@@ -1,11 +1,13 @@
 package hooks
 
 import (
+	"cmp"
 	"fmt"
 
 	"muster/lib/host"
 	"muster/lib/reactive"
 	"muster/lib/service"
+	"muster/lib/stock"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 // releasePlan says which binaries the unit is to run.
 type releasePlan struct {
 	Installed, Wanted service.Release
-	// Upgrade asks for the newest snaps of the wanted channel.
+	// Upgrade is the operator's approval. It also asks for a channel's newest snaps.
 	Upgrade bool
 }
 
@@ -28,9 +30,8 @@ func (p releasePlan) movesSnaps() bool {
 	return p.Wanted.Channel != "" && (p.Upgrade || !p.Wanted.Equal(p.Installed))
 }
 
-// planRelease prefers the resource to the snaps. It reports a channel of
-// another minor version, or a resource that skips one, and stays where it is
-// until that is approved.
+// planRelease prefers the resource to the snaps. It reports a move that has to
+// be approved, and stays where it is until then.
 func planRelease(u *reactive.Unit, manager *service.Manager, channel string) (plan releasePlan, err error) {
 	if plan.Wanted, err = attachedKubernetes.Of(u); err != nil {
 		return plan, err
@@ -38,21 +39,38 @@ func planRelease(u *reactive.Unit, manager *service.Manager, channel string) (pl
 	if plan.Installed, err = manager.Installed(); err != nil {
 		return plan, err
 	}
+	if plan.Wanted.IsZero() {
+		plan.Wanted = service.Release{Channel: channel}
+	}
 	approved, _ := u.Host.ReadFile(upgradeFile) // No file approves nothing.
-	if !plan.Wanted.IsZero() {
-		if plan.Wanted.SkipsFrom(plan.Installed) && string(approved) != plan.Wanted.Version {
-			u.Report(reactive.Blocked("the %s resource skips a minor version from %s to %s: attach each in turn, or insist: juju run %s upgrade",
-				kubernetesResource, plan.Installed.Minor(), plan.Wanted.Minor(), u.Env.Unit))
-			plan.Wanted = plan.Installed
-		}
+	if plan.Upgrade = string(approved) == cmp.Or(plan.Wanted.Channel, plan.Wanted.Version); plan.Upgrade {
 		return plan, nil
 	}
-	plan.Wanted, plan.Upgrade = service.Release{Channel: channel}, string(approved) == channel
-	if !plan.Upgrade && !plan.Installed.IsZero() && plan.Installed.Minor() != plan.Wanted.Minor() {
-		u.Report(reactive.Blocked("channel %s needs an upgrade from %s: juju run %s upgrade", channel, plan.Installed.Minor(), u.Env.Unit))
+	// An approval of something else must not wait for that to be offered again.
+	if _, err := u.Host.Remove(upgradeFile); err != nil {
+		return plan, err
+	}
+	if objection := plan.objection(u.Env.Unit); objection != nil {
+		if stock.TooOld(plan.Installed.Minor()) {
+			return plan, objection // It would exit on Muster's flags.
+		}
+		u.Report(objection)
 		plan.Wanted = plan.Installed
 	}
 	return plan, nil
+}
+
+// objection says why the plan needs the upgrade action, if it does.
+func (p releasePlan) objection(unit string) error {
+	from, to := p.Installed.Minor(), p.Wanted.Minor()
+	switch {
+	case p.Wanted.Channel != "" && !p.Installed.IsZero() && from != to:
+		return reactive.Blocked("channel %s needs an upgrade from %s: juju run %s upgrade", p.Wanted.Channel, from, unit)
+	case p.Wanted.SkipsFrom(p.Installed):
+		return reactive.Blocked("the %s resource skips a minor version from %s to %s: attach each in turn, or insist: juju run %s upgrade",
+			kubernetesResource, from, to, unit)
+	}
+	return nil
 }
 
 // carryOut installs the wanted release, unless that has been done.

@@ -259,6 +259,25 @@ func TestAResourceThatSkipsAMinorVersionWaitsForTheUpgradeAction(t *testing.T) {
 	assert.Equal(t, "1.32.5", c.App.Version)
 }
 
+func TestAnApprovalLapsesWhenItsUpgradeIsWithdrawn(t *testing.T) {
+	t.Parallel()
+	for name, offer := range map[string]func(c *cluster.Cluster, minor string){
+		"channel":  func(c *cluster.Cluster, minor string) { settingOption(c, "channel", minor+"/stable")() },
+		"resource": func(c *cluster.Cluster, minor string) { c.Attach("kubernetes", kubernetesTarball(t, "v"+minor+".3")) },
+	} {
+		c := startServices(t, cluster.Options{Units: 2, Snaps: name == "channel", Config: map[string]string{"channel": "1.34/stable"}})
+		follower := c.CP(1)
+		restartedBy(c, follower, func() { offer(c, "1.36") })
+		c.Leader().Pause() // It grants no turn.
+		follower.MustRun("upgrade", nil)
+		restartedBy(c, follower, func() { offer(c, "1.34") })
+		restartedBy(c, follower, c.Leader().Resume)
+
+		assert.Empty(t, restartedBy(c, follower, func() { offer(c, "1.36") }), name)
+		assertUnitStatus(t, follower, hooktool.Blocked, "juju run cp/1 upgrade")
+	}
+}
+
 func TestTheRestartActionRestartsTheControlPlane(t *testing.T) {
 	t.Parallel()
 	c := startServices(t, cluster.Options{})

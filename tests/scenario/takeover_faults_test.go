@@ -83,6 +83,25 @@ func TestOldStateThatCannotBeReadBlocksAndChangesNothing(t *testing.T) {
 	r.requireOldTokens("the cure", cp)
 }
 
+func TestAHeldResourceLeavesAnAPIServerThatIsTooOldAlone(t *testing.T) {
+	t.Parallel()
+	r := newStockRig(t, stock.Options{Options: cluster.Options{Name: "kubernetes-control-plane", Units: 2}})
+	follower := r.CP(1)
+	_, err := follower.Host.Run("snap", "refresh", "kube-apiserver", "--channel=1.28/stable")
+	require.NoError(t, err)
+	r.site.Refresh()
+	r.Attach("kubernetes", kubernetesTarball(t, "v1.29.1"))
+	for !follower.Host.Exists(host.StateDir + "/takeover") {
+		require.NotNil(t, r.Step(), "the follower never passed the takeover's checks")
+	}
+	starts := follower.Machine.Starts(stock.APIServerUnit)
+
+	r.Attach("kubernetes", kubernetesTarball(t, "v1.34.3"))
+	r.Settle()
+	assertUnitSays(t, follower, hooktool.Blocked, "skips a minor version from 1.28 to 1.34")
+	assert.Equal(t, starts, follower.Machine.Starts(stock.APIServerUnit))
+}
+
 func TestAStockWebhookThatCannotStartAgainIsReplaced(t *testing.T) {
 	t.Parallel()
 	r := newStockRig(t, stock.Options{Options: cluster.Options{Unwatched: true}})
