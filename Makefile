@@ -5,6 +5,9 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster
 
 # GOARCH chooses the charm's architecture. Tools and tests run on this machine.
 GO := env -u GOARCH go
+# To cache a result, go test logs each file that the tests open, and then reads
+# that log into memory: 20 GB of it after a soak. -count=1 turns the cache off.
+GOTEST := $(GO) test -count=1
 TESTFLAGS ?=
 
 LINT_VERSION := 2.12.2
@@ -38,7 +41,7 @@ cni-plugins: ## Fetch the cni-plugins resource into dist/, and check its checksu
 	@echo "$(CNI) holds the CNI plugins $(CNI_VERSION) for $(GOARCH)"
 
 test: ## Run every test, installing Kubernetes and etcd in the user's cache if need be
-	$(GO) test -timeout 60m $(TESTFLAGS) ./...
+	$(GOTEST) -timeout 60m $(TESTFLAGS) ./...
 
 # The demo is built as the charm is, so that a first run compiles their packages once.
 demo: ## Run a small cluster on this machine, without Juju (DEMOFLAGS=-keep leaves it running)
@@ -48,7 +51,7 @@ demo: ## Run a small cluster on this machine, without Juju (DEMOFLAGS=-keep leav
 	@exec dist/demo $(DEMOFLAGS)
 
 soak: ## Check the promises over 10,000 random sequences of events
-	MUSTER_SOAK=10000 $(GO) test ./tests/model -timeout 0
+	MUSTER_SOAK=10000 $(GOTEST) ./tests/model -timeout 0
 
 bench: ## Measure hooks and the webhook against their targets
 	$(GO) run ./tests/bench/report
