@@ -163,6 +163,9 @@ func (w *world) follow(k *worker) {
 func (w *world) checkHeld(u *unit, k *worker) {
 	for _, tok := range k.All() {
 		f := w.byToken[tok]
+		if f.UID != k.uid {
+			continue // It was read under a contested node name, and retires when its owner moves on.
+		}
 		// A first token does not wait for a unit that lags.
 		excused := f.mayEnd || w.mayHaveExpired(f) || u.mayLag && !f.successor && !u.accepted[f]
 		if !excused && !u.Accepts(tok) && serves(u) {
