@@ -108,11 +108,6 @@ func (d *delivery) deliver(h *identity.Holder) error {
 	if !ready || h.Secret.Content == credentials.Revision {
 		return nil
 	}
-	// Juju forgets what a hook has set in a secret once it removes a revision of
-	// it. The ledger has changed, so a peer hook follows and delivers.
-	if u.Env.Hook == "secret-remove" && u.Env.SecretLabel == h.Secret.Label {
-		return nil
-	}
 	id := hooktool.RelationID{Endpoint: kubecontrol.Endpoint, N: h.Relation}
 	ids, err := relationsOf(u, identity.Requirer)
 	if err != nil || !slices.Contains(ids, id) {
@@ -130,6 +125,11 @@ func (d *delivery) deliver(h *identity.Holder) error {
 			secret.Label = fmt.Sprintf("%s-%d-%s", secret.Label, h.Relation, h.Name)
 		}
 		d.taken[secret.Label] = true
+	}
+	// Juju forgets what a hook has set in a secret once it removes a revision of
+	// it. The ledger has changed, so a peer hook follows and delivers.
+	if u.Env.Hook == "secret-remove" && u.Env.SecretLabel == secret.Label {
+		return nil
 	}
 	if secret.URI, err = putSecret(u, secret.Label, kubecontrol.SecretContent(credsEntry(h, credentials))); err != nil {
 		return err

@@ -133,6 +133,26 @@ func TestTokensThatArePublishedInASecretRemoveHookArrive(t *testing.T) {
 	assert.Len(t, r.secretOf(w).Revisions, 1)
 }
 
+func TestTokensArriveThoughASecretRemoveHookFindsARestoredSecret(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{}, 0)
+	w := r.AddRequirer("csi", charms.NewClient(), 1).Worker(0)
+	r.Settle()
+	w.Pause()
+	r.act("revoke-tokens", juju.Params{"application": "csi"})
+	backup := r.Snapshot()
+	r.App.SetConfig(map[string]string{"token-delivery": "databag"})
+	r.Settle()
+	r.act("revoke-tokens", juju.Params{"application": "csi"})
+
+	r.Restore(backup)
+	w.Resume()
+	w.Settle()
+	require.Equal(t, "secret-remove", r.Leader().Step().Hook)
+	r.Settle()
+	r.requireServed(w)
+}
+
 func TestASecretRemoveHookThatComesTwiceDoesNotFail(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, cluster.Options{}, 0)
