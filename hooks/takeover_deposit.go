@@ -8,7 +8,6 @@ import (
 
 	"muster/lib/hooktool"
 	"muster/lib/host"
-	"muster/lib/identity"
 	"muster/lib/kube"
 	"muster/lib/reactive"
 	"muster/lib/stock"
@@ -63,22 +62,6 @@ func depositTokens(u *reactive.Unit, local *stock.Tokens) error {
 		}
 	}
 	return nil
-}
-
-// deleteSpentDeposits leaves a row as the only home of its token again. The
-// stock charm neither lists nor deletes these Secrets, but it accepts them.
-func deleteSpentDeposits(u *reactive.Unit, client *kube.Client, committed *identity.Ledger) (int, error) {
-	secrets, err := client.Secrets(u.Context(), kube.SystemNamespace)
-	if err != nil {
-		return 0, err
-	}
-	names := stock.SpentDeposits(secrets, committed.Screen())
-	for _, name := range names {
-		if err := client.DeleteSecret(u.Context(), kube.SystemNamespace, name); err != nil {
-			return 0, err
-		}
-	}
-	return len(names), nil
 }
 
 // adminClient logs in as /root/.kube/config does, whichever charm wrote it.

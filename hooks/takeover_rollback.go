@@ -2,11 +2,13 @@ package hooks
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/juju/errors"
 
 	"muster/lib/identity"
+	"muster/lib/kube"
 	"muster/lib/reactive"
 	"muster/lib/stock"
 )
@@ -45,17 +47,22 @@ func endWhatStockWouldRevive(u *reactive.Unit, l *leading) (reactive.Results, er
 	if err != nil {
 		return nil, errors.Annotate(err, "cannot delete the Secrets of revoked tokens")
 	}
-	expired := l.DropExpired()
-	deleted, _, err := sweepSecrets(u, client, l.Ledger, false)
+	secrets, err := client.Secrets(u.Context(), kube.SystemNamespace)
 	if err != nil {
 		return nil, err
 	}
-	spent, err := deleteSpentDeposits(u, client, l.last)
-	if err != nil {
+	expired := l.DropExpired()
+	dead, _ := stock.DeadSecrets(secrets, l.Revoked, false)
+	// The stock charm neither lists nor deletes a deposit, but accepts it. So a
+	// row becomes the only home of its token again.
+	spent := stock.SpentDeposits(secrets, l.last.Screen())
+	// A deposit whose token was dropped just now is in both lists.
+	names := slices.Compact(slices.Sorted(slices.Values(append(dead, spent...))))
+	if err := deleteSystemSecrets(u, client, names); err != nil {
 		return nil, err
 	}
 	results := reactive.Results{
-		"deleted-secrets": strconv.Itoa(deleted + spent),
+		"deleted-secrets": strconv.Itoa(len(names)),
 		"expired-tokens":  strconv.Itoa(expired),
 		"note":            "Refresh once the status of every unit says that it is ready for the stock charm.",
 	}

@@ -70,10 +70,15 @@ var deleteDeadSecrets = reactive.Handler{
 			return err
 		}
 		return withAPI(func(u *reactive.Unit, client *kube.Client) error {
-			_, spared, err := sweepSecrets(u, client, ledger, len(p.stock) > 0 && !leaving)
-			if err == nil && !spared {
-				_, err = u.Host.WriteFile(sweptFile, revokedCount(ledger), 0o600)
+			secrets, err := client.Secrets(u.Context(), kube.SystemNamespace)
+			if err != nil {
+				return err
 			}
+			dead, spared := stock.DeadSecrets(secrets, ledger.Revoked, len(p.stock) > 0 && !leaving)
+			if err := deleteSystemSecrets(u, client, dead); err != nil || spared {
+				return err
+			}
+			_, err = u.Host.WriteFile(sweptFile, revokedCount(ledger), 0o600)
 			return err
 		})(u)
 	},
@@ -85,19 +90,13 @@ func swept(u *reactive.Unit, ledger *identity.Ledger) bool {
 
 func revokedCount(ledger *identity.Ledger) []byte { return []byte(strconv.Itoa(len(ledger.Revoked))) }
 
-// sweepSecrets deletes the Secrets that stock.DeadSecrets picks.
-func sweepSecrets(u *reactive.Unit, client *kube.Client, ledger *identity.Ledger, spareCharms bool) (deleted int, spared bool, err error) {
-	secrets, err := client.Secrets(u.Context(), kube.SystemNamespace)
-	if err != nil {
-		return 0, false, err
-	}
-	names, spared := stock.DeadSecrets(secrets, ledger.Revoked, spareCharms)
+func deleteSystemSecrets(u *reactive.Unit, client *kube.Client, names []string) error {
 	for _, name := range names {
 		if err := client.DeleteSecret(u.Context(), kube.SystemNamespace, name); err != nil {
-			return 0, false, err
+			return err
 		}
 	}
-	return len(names), spared, nil
+	return nil
 }
 
 var summariseTakeover = reactive.Handler{
