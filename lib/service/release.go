@@ -67,9 +67,15 @@ func (r Release) Minor() string {
 // SkipsFrom reports whether moving from other to r passes over a minor version,
 // up or down. Kubernetes supports no such move. A track with no number skips none.
 func (r Release) SkipsFrom(other Release) bool {
-	from, fromErr := strconv.Atoi(strings.TrimPrefix(other.Minor(), "1."))
-	to, toErr := strconv.Atoi(strings.TrimPrefix(r.Minor(), "1."))
-	return fromErr == nil && toErr == nil && max(from-to, to-from) > 1
+	from, fromOK := MinorNumber(other.Minor())
+	to, toOK := MinorNumber(r.Minor())
+	return fromOK && toOK && max(from-to, to-from) > 1
+}
+
+// MinorNumber returns 34 for "1.34", and false for a track with no number.
+func MinorNumber(version string) (int, bool) {
+	minor, err := strconv.Atoi(strings.TrimPrefix(version, "1."))
+	return minor, err == nil
 }
 
 // Unit returns the systemd unit that runs a service of this release.

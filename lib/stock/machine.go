@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"muster/lib/host"
 	"muster/lib/kubeconfig"
+	"muster/lib/service"
 	"muster/lib/token"
 	"muster/lib/tokenfile"
 )
@@ -49,8 +49,8 @@ const OldestMinor = 29
 // TooOld reports whether a version such as "1.28" is before OldestMinor. A
 // track with no number is not.
 func TooOld(version string) bool {
-	minor, err := strconv.Atoi(strings.TrimPrefix(version, "1."))
-	return err == nil && minor < OldestMinor
+	minor, ok := service.MinorNumber(version)
+	return ok && minor < OldestMinor
 }
 
 // UsesSecrets reports whether the machine's stock charm is from 1.19 or later,
