@@ -113,12 +113,19 @@ func TestAUnitThatLeavesBeforeItsSecretIsMadeHoldsUpNoHook(t *testing.T) {
 	}
 }
 
-// Removing a revision makes Juju forget what the same hook has set in that secret.
-func TestTokensThatArePublishedInASecretRemoveHookArrive(t *testing.T) {
-	t.Parallel()
+// newClientRig settles one control-plane unit and csi/0, which reads its tokens from a secret.
+func newClientRig(t *testing.T) (rig, *charms.Worker) {
+	t.Helper()
 	r := newRig(t, cluster.Options{}, 0)
 	w := r.AddRequirer("csi", charms.NewClient(), 1).Worker(0)
 	r.Settle()
+	return r, w
+}
+
+// Removing a revision makes Juju forget what the same hook has set in that secret.
+func TestTokensThatArePublishedInASecretRemoveHookArrive(t *testing.T) {
+	t.Parallel()
+	r, w := newClientRig(t)
 	w.Pause()
 	r.act("revoke-tokens", juju.Params{"application": "csi"})
 	r.MustRun("rotate-tokens", juju.Params{"application": "csi"})
@@ -135,9 +142,7 @@ func TestTokensThatArePublishedInASecretRemoveHookArrive(t *testing.T) {
 
 func TestTokensArriveThoughASecretRemoveHookFindsARestoredSecret(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, cluster.Options{}, 0)
-	w := r.AddRequirer("csi", charms.NewClient(), 1).Worker(0)
-	r.Settle()
+	r, w := newClientRig(t)
 	w.Pause()
 	r.act("revoke-tokens", juju.Params{"application": "csi"})
 	backup := r.Snapshot()
@@ -155,9 +160,7 @@ func TestTokensArriveThoughASecretRemoveHookFindsARestoredSecret(t *testing.T) {
 
 func TestASecretRemoveHookThatComesTwiceDoesNotFail(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, cluster.Options{}, 0)
-	w := r.AddRequirer("csi", charms.NewClient(), 1).Worker(0)
-	r.Settle()
+	r, w := newClientRig(t)
 	r.act("rotate-tokens", juju.Params{"application": "csi"})
 	i := slices.IndexFunc(r.History, func(hook *juju.Record) bool { return hook.Hook == "secret-remove" })
 	require.GreaterOrEqual(t, i, 0)
@@ -168,9 +171,7 @@ func TestASecretRemoveHookThatComesTwiceDoesNotFail(t *testing.T) {
 
 func TestRemovingAnOldRevisionSparesThoseThatStartWithItsNumber(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, cluster.Options{}, 0)
-	w := r.AddRequirer("csi", charms.NewClient(), 1).Worker(0)
-	r.Settle()
+	r, w := newClientRig(t)
 	w.Pause() // It holds on to revision 1.
 	for range 9 {
 		r.act("revoke-tokens", juju.Params{"application": "csi"})
