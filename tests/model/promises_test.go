@@ -27,6 +27,10 @@ func (w *world) checkHook(record *juju.Record) {
 	for _, u := range ran {
 		w.checkUnit(u, record)
 	}
+	// A dying unit still serves, and may be the only one that does.
+	for _, u := range where(w.units, func(u *unit) bool { return u.Unit == record.Unit && u.Dying() }) {
+		w.learnFromDying(u)
+	}
 	if record.Action == "revoke-tokens" {
 		for _, f := range where(w.fates, w.revoking) {
 			f.mayEnd, f.revoked = true, f.revoked || record.Failure == "" && record.Err == nil
@@ -69,6 +73,24 @@ func (w *world) checkUnit(u *unit, record *juju.Record) {
 		key := [2]string{row.UID, row.Role}
 		counts[key]++
 		require.LessOrEqual(w.t, counts[key], 3, "tokens pile up for %v", key)
+	}
+	w.learn(file.Rows)
+}
+
+// learnFromDying reads a file that the unit may have deleted, or left damaged.
+func (w *world) learnFromDying(u *unit) {
+	content, err := u.Host.ReadFile(host.TokenFile)
+	if err != nil {
+		return
+	}
+	if file, err := tokenfile.Parse(content); err == nil {
+		w.learn(file.Rows)
+	}
+}
+
+// learn gives a fate to each token that no file has held before.
+func (w *world) learn(rows []tokenfile.Row) {
+	for _, row := range rows {
 		if w.byToken[row.Token] == nil {
 			f := &fate{Row: row}
 			w.fates, w.byToken[row.Token] = append(w.fates, f), f
