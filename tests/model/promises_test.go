@@ -35,6 +35,9 @@ func (w *world) checkHook(record *juju.Record) {
 		for _, f := range where(w.fates, w.revoking) {
 			f.mayEnd, f.revoked = true, f.revoked || record.Failure == "" && record.Err == nil
 		}
+		if record.Err != nil && len(ran) > 0 {
+			w.crashes = append(w.crashes, crashedRevocation{by: ran[0], at: w.Now(), selects: w.revoking})
+		}
 	}
 	if record.Unit.Application == w.App {
 		w.checkTokens(ran)
@@ -176,7 +179,7 @@ func (w *world) follow(k *worker) {
 		}
 		if len(before) > 0 && before[i] != tok {
 			old := w.byToken[before[i]]
-			f.successor = old.UID == k.uid && !old.mayEnd && !w.mayHaveExpired(old) && !w.rollingBack
+			f.successor = old.UID == k.uid && !w.mayHaveEnded(old) && !w.rollingBack
 		}
 	}
 	k.held = k.Tokens
@@ -189,7 +192,7 @@ func (w *world) checkHeld(u *unit, k *worker) {
 			continue // It was read under a contested node name, and retires when its owner moves on.
 		}
 		// A first token does not wait for a unit that lags.
-		excused := f.mayEnd || w.mayHaveExpired(f) || u.mayLag && !f.successor && !u.accepted[f]
+		excused := w.mayHaveEnded(f) || u.mayLag && !f.successor && !u.accepted[f]
 		if !excused && !u.Accepts(tok) && serves(u) {
 			w.t.Fatalf("%s refuses the %s token that %s holds", u, f.Role, k)
 		}
@@ -217,7 +220,7 @@ func (w *world) checkAtRest() {
 		}
 	}
 	for _, f := range w.people {
-		require.True(w.t, f.mayEnd || w.mayHaveExpired(f) || w.Accepts(f.Token), "the token of %s has ended", f.User)
+		require.True(w.t, w.mayHaveEnded(f) || w.Accepts(f.Token), "the token of %s has ended", f.User)
 	}
 	w.checkHolders()
 

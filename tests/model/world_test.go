@@ -33,6 +33,7 @@ type world struct {
 
 	// revoking picks the tokens of the action that is running, if it revokes any.
 	revoking func(*fate) bool
+	crashes  []crashedRevocation
 	// hard says that hard expiry has been in force at some time.
 	hard bool
 	// rollingBack says that workers may have been sent back to old tokens.
@@ -53,6 +54,14 @@ type fate struct {
 	replaced bool
 	// successor says that its holder had a working token to lose.
 	successor bool
+}
+
+// crashedRevocation can have ended tokens that were committed, but in no file
+// yet. Other units serve those until they hear of it, and its own unit never does.
+type crashedRevocation struct {
+	by      *unit
+	at      time.Time
+	selects func(*fate) bool
 }
 
 type worker struct {
@@ -127,6 +136,13 @@ func (w *world) stayingWorkers() []*worker {
 
 func (w *world) fatesOf(k *worker) []*fate {
 	return where(w.fates, func(f *fate) bool { return f.UID == k.uid })
+}
+
+// mayHaveEnded reports whether a unit has any cause to refuse a token.
+func (w *world) mayHaveEnded(f *fate) bool {
+	return f.mayEnd || w.mayHaveExpired(f) || slices.ContainsFunc(w.crashes, func(c crashedRevocation) bool {
+		return c.selects(f) && !f.Issued.After(c.at) && !c.by.accepted[f]
+	})
 }
 
 // mayHaveExpired reports whether the clock alone can have ended a token.
