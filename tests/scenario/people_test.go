@@ -93,3 +93,17 @@ func TestAKubeconfigHasItsOwnTokenWhichOutlivesItsUnit(t *testing.T) {
 	r.pass(7 * day)
 	assert.Empty(t, r.list(r.Leader(), juju.Params{"role": "user"}))
 }
+
+func TestACrashedRevocationEndsAUserWhomNoFileHeldYet(t *testing.T) {
+	t.Parallel()
+	r := peopleRig(t)
+	r.MustRun("user-create", juju.Params{"name": "ann"})
+	ann := tokenIn(t, r.Leader().ReadFile(annKubeconfig))
+	r.Leader().FailCommit()
+	require.Error(t, r.Leader().Run("revoke-tokens", juju.Params{"all": true}).Err)
+	r.CP(1).Settle()
+	require.True(t, r.CP(1).Accepts(ann), "the follower has only heard of the user")
+
+	r.Settle()
+	r.requireRefused(ann)
+}
