@@ -23,6 +23,8 @@ type Ledger struct {
 	Changed    time.Time `json:"changed"`
 	// Model is the Juju model that the holders' names and relation ids belong to.
 	Model string `json:"model"`
+	// RolledBack is when a leader last found that Juju had lost newer data.
+	RolledBack time.Time `json:"rolled-back,omitzero"`
 
 	ClusterName       string `json:"cluster-name"`
 	ServiceAccountKey []byte `json:"service-account-key"`

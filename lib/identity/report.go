@@ -74,7 +74,7 @@ func (d *Draft) Hear(reports Reports) (overtook bool) {
 // overtake makes the draft newer than a generation that Juju has lost. Its
 // secrets are of the same age as its databags, so they are written again.
 func (d *Draft) overtake(lost uint64) {
-	d.Generation, d.changed = max(d.Generation, lost+1), true
+	d.Generation, d.RolledBack, d.changed = max(d.Generation, lost+1), d.now, true
 	for _, h := range d.Holders {
 		h.Secret.Content = ""
 	}

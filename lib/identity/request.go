@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Schema is how much of kube-control a unit says that it understands.
@@ -37,6 +38,9 @@ const (
 	maxAliases    = 8
 	// sharedE2EUser is asked for by every unit of the reactive e2e charm.
 	sharedE2EUser = "system:e2e"
+	// timeToRestate is how long units have to write their requests again, after
+	// a restore of Juju's data has put older ones back.
+	timeToRestate = 10 * time.Minute
 )
 
 var (
@@ -49,8 +53,16 @@ var (
 
 // Ask records what a unit on a relation asks for, and reports whether that is
 // news. A unit of the same name on an earlier relation was another unit, and
-// loses its tokens.
+// loses its tokens. Just after a rollback any request may be out of date, and
+// Ask is AskWarily.
 func (d *Draft) Ask(key Key, relation int, request Request) bool {
+	if d.now.Sub(d.RolledBack).Abs() < timeToRestate {
+		return d.AskWarily(key, relation, request)
+	}
+	return d.believe(key, relation, request)
+}
+
+func (d *Draft) believe(key Key, relation int, request Request) bool {
 	request = request.checked(key.Kind)
 	h := d.Holder(key)
 	switch {
@@ -80,7 +92,7 @@ func (d *Draft) Ask(key Key, relation int, request Request) bool {
 func (d *Draft) AskWarily(key Key, relation int, request Request) bool {
 	h := d.Holder(key)
 	if h == nil || h.Relation != relation || h.Granted == "" {
-		return d.Ask(key, relation, request)
+		return d.believe(key, relation, request)
 	}
 	if !h.Doubted && !reflect.DeepEqual(h.Request, request.checked(key.Kind)) {
 		h.Doubted, d.changed = true, true

@@ -234,7 +234,7 @@ func (w *world) backUpOrRestore(*rapid.T) {
 	w.rollingBack = true
 	w.Restore(w.backup)
 	w.heal()
-	w.rollingBack = false
+	w.rollingBack, w.restored = false, w.Now()
 }
 
 // heal ends every disturbance, and lets the cluster come to rest.
@@ -247,7 +247,7 @@ func (w *world) heal() {
 	for _, u := range w.units {
 		u.mayLag = false
 	}
-	w.Advance(2 * time.Minute)
+	w.Advance(max(2*time.Minute, w.restored.Add(timeToRestate).Sub(w.Now())))
 	w.UpdateStatus()
 	w.checkAtRest()
 }

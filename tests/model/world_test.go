@@ -17,6 +17,8 @@ const (
 	day     = 24 * time.Hour
 	ttl     = 30 * day
 	overlap = 10 * time.Minute
+	// timeToRestate is how long a rename can wait after a restore.
+	timeToRestate = 10 * time.Minute
 )
 
 // world is a cluster, and what the test expects of it.
@@ -38,6 +40,8 @@ type world struct {
 	hard bool
 	// rollingBack says that workers may have been sent back to old tokens.
 	rollingBack bool
+	// restored is when the last restore was over.
+	restored time.Time
 
 	backup    *juju.Snapshot
 	staleFile []byte

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -80,6 +81,46 @@ func TestRestoredJujuDataRevivesNothing(t *testing.T) {
 		r.requireSameFiles()
 		r.requireServed(r.vm.Workers()...)
 	}
+}
+
+func TestARestoreUndoesNoRename(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Units: 2}, 2)
+	holder, rival := r.vm.Worker(0), r.vm.Worker(1)
+	backup := r.Snapshot()
+	holder.AskForNode("shared")
+	r.Settle()
+	rival.AskForNode("shared")
+	r.Settle()
+	held := holder.Tokens
+
+	holder.Pause() // The leader reads its old request before it can write the new one again.
+	r.AfterHook(func(*juju.Record) { r.requireAccepted(held.All()...) })
+	r.Restore(backup)
+	r.pass(9 * time.Minute)
+	holder.Resume()
+	r.Settle()
+	r.pass(time.Hour)
+	r.requireServed(holder)
+	assert.Contains(t, r.Leader().Status.Message, "node name shared is held by vm/0")
+}
+
+func TestARenameJustAfterARestoreIsTakenUp(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Units: 2}, 2)
+	backup := r.Snapshot()
+	r.act("revoke-tokens", juju.Params{"unit": "vm/1"})
+	r.Restore(backup)
+	r.Settle()
+
+	w, joiner := r.vm.Worker(0), r.vm.Add()
+	old := w.Kubelet
+	w.AskForNode("renamed")
+	r.Settle()
+	r.requireServed(joiner)
+	r.pass(10 * time.Minute)
+	r.requireServed(w)
+	r.requireRefused(old)
 }
 
 func TestASecretThatARestoreBringsBackIsRemovedAgain(t *testing.T) {
