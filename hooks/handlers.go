@@ -79,6 +79,7 @@ var handlers = []reactive.Handler{
 	// Hand out tokens last, once the rights that go with them exist.
 	publishCredentials,
 	withdrawCredentials,
+	wakeDoubtedUnits,
 	removeOldSecretRevision,
 	summariseTokens,
 	repeatNotices,

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"muster/lib/hooktool"
 	"muster/lib/identity"
@@ -158,4 +159,36 @@ func scraperRequest(bag hooktool.Bag) (request identity.Request, asked bool) {
 
 func garbled(err error) identity.Request {
 	return identity.Request{Fault: fmt.Sprintf("%.200s", err.Error())}
+}
+
+// rolledBackKey is in the application databag, where no stock charm reads it.
+const rolledBackKey = "muster-rolled-back"
+
+// wakeDoubtedUnits gives a hook to the units whose requests a restore may have
+// put back, in which they write them again. The restore itself may give them none.
+var wakeDoubtedUnits = reactive.Handler{
+	Name: "wake-doubted-units",
+	When: []reactive.Condition{nextLedger.Known},
+	Run: func(u *reactive.Unit) error {
+		l, _ := nextLedger.Of(u)
+		if !l.JustRolledBack() {
+			return nil
+		}
+		call := hooktool.Bag{rolledBackKey: l.RolledBack.Format(time.RFC3339)}
+		for _, kind := range relatedKinds {
+			ids, err := relationsOf(u, kind)
+			if err != nil {
+				return err
+			}
+			for _, id := range ids {
+				if !slices.ContainsFunc(l.Holders, func(h *identity.Holder) bool { return h.Doubted && h.Relation == id.N }) {
+					continue
+				}
+				if _, err := u.Juju.UpdateAppBag(id, call); err != nil && !vanished(err) {
+					return err
+				}
+			}
+		}
+		return nil
+	},
 }

@@ -56,11 +56,15 @@ var (
 // loses its tokens. Just after a rollback any request may be out of date, and
 // Ask is AskWarily.
 func (d *Draft) Ask(key Key, relation int, request Request) bool {
-	if d.now.Sub(d.RolledBack).Abs() < timeToRestate {
+	if d.JustRolledBack() {
 		return d.AskWarily(key, relation, request)
 	}
 	return d.believe(key, relation, request)
 }
+
+// JustRolledBack reports whether units still have time to write their requests
+// again, after a restore of Juju's data.
+func (d *Draft) JustRolledBack() bool { return d.now.Sub(d.RolledBack).Abs() < timeToRestate }
 
 func (d *Draft) believe(key Key, relation int, request Request) bool {
 	request = request.checked(key.Kind)

@@ -105,6 +105,27 @@ func TestARestoreUndoesNoRename(t *testing.T) {
 	assert.Contains(t, r.Leader().Status.Message, "node name shared is held by vm/0")
 }
 
+func TestAWorkerThatARestoreLeavesAsleepIsWokenToAskAgain(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{}, 1)
+	w, bystander := r.vm.Worker(0), r.AddPool("metal", 1).Worker(0)
+	r.Settle()
+	backup := r.Snapshot()
+	w.AskForNode("renamed")
+	r.AddControlPlane()
+	r.Settle()
+	r.CP(0).Remove() // The backup has no databag of the new leader's, so the workers see no change.
+	r.Settle()
+	held, restarts := w.Tokens, bystander.Restarts
+
+	r.AfterHook(func(*juju.Record) { r.requireAccepted(held.All()...) })
+	r.Restore(backup)
+	r.Settle()
+	r.pass(time.Hour)
+	r.requireServed(w)
+	assert.Equal(t, restarts, bystander.Restarts, "no request of its pool was put back")
+}
+
 func TestARenameJustAfterARestoreIsTakenUp(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, cluster.Options{Units: 2}, 2)
