@@ -23,7 +23,8 @@ type Ledger struct {
 	Changed    time.Time `json:"changed"`
 	// Model is the Juju model that the holders' names and relation ids belong to.
 	Model string `json:"model"`
-	// RolledBack is when a leader last found that Juju had lost newer data.
+	// RolledBack is when a leader last found that Juju had lost newer data. It
+	// is cleared if the ledger turns out to have missed some of that too.
 	RolledBack time.Time `json:"rolled-back,omitzero"`
 
 	ClusterName       string `json:"cluster-name"`

@@ -85,8 +85,13 @@ func (d *Draft) bury(ids []string, reason string) {
 		return
 	}
 	dead := setOf(ids)
+	isDead := func(t Token) bool { return dead[t.ID()] }
 	for _, h := range d.Holders {
-		d.drop(h, Revoked, reason, func(t Token) bool { return dead[t.ID()] })
+		if slices.ContainsFunc(h.Tokens, isDead) {
+			// This ledger has missed changes too, so its requests are no surer than Juju's.
+			d.RolledBack = time.Time{}
+			d.drop(h, Revoked, reason, isDead)
+		}
 	}
 }
 

@@ -126,6 +126,33 @@ func TestAWorkerThatARestoreLeavesAsleepIsWokenToAskAgain(t *testing.T) {
 	assert.Equal(t, restarts, bystander.Restarts, "no request of its pool was put back")
 }
 
+func TestALeaderThatMissedARenameTakesItUpAfterARestore(t *testing.T) {
+	t.Parallel()
+	for _, newerThanBackup := range []bool{false, true} {
+		r := newRig(t, cluster.Options{Units: 2}, 2)
+		w, backup := r.vm.Worker(0), r.Snapshot()
+		if newerThanBackup {
+			r.act("revoke-tokens", juju.Params{"unit": "vm/1"})
+		}
+		r.CP(0).Pause()
+		r.CP(1).Elect()
+		r.Settle()
+		w.AskForNode("renamed")
+		r.Settle()
+		r.pass(3 * time.Minute)
+		r.pass(3 * time.Minute)
+		who, _ := r.CP(1).Review(w.Kubelet)
+		require.Equal(t, "system:node:renamed", who.User)
+
+		r.Restore(backup)
+		r.CP(0).Elect()
+		r.CP(0).Resume()
+		r.Settle()
+		r.UpdateStatus()
+		r.requireServed(w)
+	}
+}
+
 func TestARenameJustAfterARestoreIsTakenUp(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, cluster.Options{Units: 2}, 2)
@@ -139,6 +166,7 @@ func TestARenameJustAfterARestoreIsTakenUp(t *testing.T) {
 	w.AskForNode("renamed")
 	r.Settle()
 	r.requireServed(joiner)
+	r.requireAccepted(old)
 	r.pass(10 * time.Minute)
 	r.requireServed(w)
 	r.requireRefused(old)
