@@ -1,4 +1,4 @@
-module muster
+module github.com/muster-charm/muster
 
 go 1.26.0
 

@@ -3,7 +3,7 @@ package hooks
 import (
 	"github.com/juju/errors"
 
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 // editLedger returns the draft that an action is to change, or tells the

@@ -9,8 +9,8 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/reactive"
-	"muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 type importParams struct {

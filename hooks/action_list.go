@@ -10,10 +10,10 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
-	"muster/lib/identity"
-	"muster/lib/listing"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/listing"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 // maxListingBytes leaves room under Linux's limit on one argument of action-set.

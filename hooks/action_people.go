@@ -8,11 +8,11 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/identity"
-	"muster/lib/kubeconfig"
-	"muster/lib/options"
-	"muster/lib/reactive"
-	"muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 type kubeconfigParams struct {

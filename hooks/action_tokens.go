@@ -8,8 +8,8 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/identity"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 const (

@@ -3,7 +3,7 @@ package hooks
 import (
 	"github.com/juju/errors"
 
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 // cisParams are declared so that a script written for the stock charm gets the reason.

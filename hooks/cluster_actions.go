@@ -7,8 +7,8 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/kube"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 // newAPIAction declares an action that works through this unit's API server.

@@ -5,10 +5,10 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
-	"muster/lib/identity"
-	"muster/lib/kube"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 // api gives a client of this unit's own API server, with its admin token. It

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"muster/lib/kube"
-	"muster/lib/options"
-	"muster/lib/reactive"
-	"muster/templates"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/templates"
 )
 
 // builtinDNS gives the address of the kube-dns Service, or "" when there is no

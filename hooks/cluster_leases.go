@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"muster/lib/hooktool"
-	"muster/lib/kube"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 // hostnameKey, in a unit's peer databag, ties the unit to its API server's lease.

@@ -9,13 +9,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/host"
-	"muster/lib/kube"
-	"muster/lib/label"
-	"muster/lib/nodes"
-	"muster/lib/reactive"
-	"muster/lib/token"
-	"muster/tests/apiserver"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/label"
+	"github.com/muster-charm/muster/lib/nodes"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/apiserver"
 )
 
 func TestSweepResumesAfterItsBudgetAndGetsPastARefusedNode(t *testing.T) {

@@ -10,13 +10,13 @@ import (
 	"github.com/juju/errors"
 	"gopkg.in/yaml.v3"
 
-	"muster/lib/identity"
-	"muster/lib/kube"
-	"muster/lib/label"
-	"muster/lib/nodes"
-	"muster/lib/options"
-	"muster/lib/pools"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/label"
+	"github.com/muster-charm/muster/lib/nodes"
+	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/pools"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 var checkPools = reactive.Handler{

@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	"muster/lib/host"
-	"muster/lib/identity"
-	"muster/lib/kube"
-	"muster/lib/pools"
-	"muster/lib/reactive"
-	"muster/templates"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/pools"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/templates"
 )
 
 var applyRBAC = reactive.Handler{

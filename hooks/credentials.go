@@ -1,12 +1,12 @@
 package hooks
 
 import (
-	"muster/lib/hooktool"
-	"muster/lib/identity"
-	"muster/lib/reactive"
-	"muster/lib/relation/kubecontrol"
-	"muster/lib/relation/tokens"
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/kubecontrol"
+	"github.com/muster-charm/muster/lib/relation/tokens"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // publishCredentials hands each relation the active tokens of its own units. A

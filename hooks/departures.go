@@ -3,9 +3,9 @@ package hooks
 import (
 	"slices"
 
-	"muster/lib/hooktool"
-	"muster/lib/identity"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 // findDepartures revokes the tokens of units that have left. That takes

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"muster/lib/hooktool"
-	"muster/lib/identity"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 // goal is the controller's live view of which units exist. It has gaps, and

@@ -6,10 +6,10 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
-	"muster/lib/identity"
-	"muster/lib/reactive"
-	"muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 // Where rows go that a rewrite of the token file would otherwise destroy.

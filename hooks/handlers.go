@@ -1,6 +1,6 @@
 package hooks
 
-import "muster/lib/reactive"
+import "github.com/muster-charm/muster/lib/reactive"
 
 // handlers is what every hook runs, in order.
 var handlers = []reactive.Handler{

@@ -10,12 +10,12 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/lib/identity"
-	"muster/lib/reactive"
-	"muster/lib/stock"
-	"muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/stock"
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 // foundLedger starts the first ledger of a cluster.

@@ -3,9 +3,9 @@ package hooks
 import (
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/identity"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 var advanceLedger = reactive.Handler{Name: "advance-ledger", Run: nextLedger.Known}

@@ -3,8 +3,8 @@ package hooks
 import (
 	"github.com/juju/errors"
 
-	"muster/lib/identity"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 // ledgerKey is where the peers' application databag holds the sealed ledger.

@@ -3,13 +3,13 @@ package hooks
 import (
 	"github.com/juju/errors"
 
-	"muster/lib/audit"
-	"muster/lib/host"
-	"muster/lib/identity"
-	"muster/lib/reactive"
-	"muster/lib/token"
-	"muster/lib/tokenfile"
-	"muster/lib/webhook"
+	"github.com/muster-charm/muster/lib/audit"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/webhook"
 )
 
 // The audit trail keeps about a million lines.

@@ -5,12 +5,12 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/component"
-	"muster/lib/host"
-	"muster/lib/identity"
-	"muster/lib/kubeconfig"
-	"muster/lib/reactive"
-	"muster/lib/service"
+	"github.com/muster-charm/muster/lib/component"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/service"
 )
 
 // The login user's kubeconfigs: one for this machine, and one to copy away.

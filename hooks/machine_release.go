@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 
-	"muster/lib/host"
-	"muster/lib/reactive"
-	"muster/lib/service"
-	"muster/lib/stock"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/lib/stock"
 )
 
 const (

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"slices"
 
-	"muster/lib/component"
-	"muster/lib/host"
-	"muster/lib/reactive"
-	"muster/lib/service"
-	"muster/lib/stock"
+	"github.com/muster-charm/muster/lib/component"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/lib/stock"
 )
 
 var stopServices = reactive.Handler{

@@ -7,10 +7,10 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
-	"muster/lib/reactive"
-	"muster/lib/resource"
-	"muster/lib/service"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/resource"
+	"github.com/muster-charm/muster/lib/service"
 )
 
 const (

@@ -5,10 +5,10 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/component"
-	"muster/lib/options"
-	"muster/lib/reactive"
-	"muster/lib/service"
+	"github.com/muster-charm/muster/lib/component"
+	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/service"
 )
 
 var runControllerManager = serviceHandler(service.ControllerManager, "controller-manager-extra-args",

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"strings"
 
-	"muster/lib/hooktool"
-	"muster/lib/reactive"
-	"muster/lib/rollout"
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/rollout"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // restartTurn is this unit's part in a rolling restart.

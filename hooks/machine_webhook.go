@@ -5,11 +5,11 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/lib/keys"
-	"muster/lib/reactive"
-	"muster/lib/service"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/keys"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/service"
 )
 
 // webhookCertKey holds a unit's webhook certificate in its peer databag, for

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 // A notice tells of something that a hook has already put right. The next hook

@@ -5,10 +5,10 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/identity"
-	"muster/lib/options"
-	"muster/lib/pools"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/pools"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 var rawOptions = reactive.NewFact(func(u *reactive.Unit) (options.Raw, error) {

@@ -3,9 +3,9 @@ package hooks
 import (
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
-	"muster/lib/reactive"
-	"muster/lib/relation/kubecontrol"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/kubecontrol"
 )
 
 // externalCloud is true while a cloud provider charm is related, even with no units.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 // liveRelations returns the relations on an endpoint that have not ended.

@@ -5,10 +5,10 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/reactive"
-	"muster/lib/relation/kubecontrol"
-	"muster/lib/relation/loadbalancer"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/kubecontrol"
+	"github.com/muster-charm/muster/lib/relation/loadbalancer"
 )
 
 // balancerState is what the related balancers have answered.

@@ -6,10 +6,10 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/lib/reactive"
-	"muster/lib/relation/tlscerts"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/tlscerts"
 )
 
 // authority is the relation to the CA. With several, the oldest counts.

@@ -3,11 +3,11 @@ package hooks
 import (
 	"strings"
 
-	"muster/lib/host"
-	"muster/lib/identity"
-	"muster/lib/reactive"
-	"muster/lib/relation/cosagent"
-	"muster/templates"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/cosagent"
+	"github.com/muster-charm/muster/templates"
 )
 
 var offerMetrics = reactive.Handler{

@@ -3,9 +3,9 @@ package hooks
 import (
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/reactive"
-	"muster/lib/relation/kubedns"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/kubedns"
 )
 
 // dnsProvider gives what a related DNS charm says now, or the status that says

@@ -1,8 +1,8 @@
 package hooks
 
 import (
-	"muster/lib/reactive"
-	"muster/lib/relation/etcd"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/etcd"
 )
 
 // etcdCluster gives the way to etcd, from the first unit that has told all of it.

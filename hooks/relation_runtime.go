@@ -1,8 +1,8 @@
 package hooks
 
 import (
-	"muster/lib/reactive"
-	"muster/lib/relation/containerruntime"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/containerruntime"
 )
 
 // relatedRuntime gives the runtime, or the status that says why there is none.

@@ -5,10 +5,10 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
-	"muster/lib/reactive"
-	"muster/lib/relation/cni"
-	"muster/lib/relation/containerruntime"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/cni"
+	"github.com/muster-charm/muster/lib/relation/containerruntime"
 )
 
 const subordinatesFile = host.StateDir + "/subordinates.json"

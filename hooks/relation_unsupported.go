@@ -3,8 +3,8 @@ package hooks
 import (
 	"strings"
 
-	"muster/lib/options"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 // unsupportedEndpoints are declared only so that Juju allows a refresh from the stock charm.

@@ -1,11 +1,11 @@
 package hooks
 
 import (
-	"muster/lib/hooktool"
-	"muster/lib/reactive"
-	"muster/lib/relation/kubecontrol"
-	"muster/lib/relation/kubedns"
-	"muster/lib/relation/loadbalancer"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/kubecontrol"
+	"github.com/muster-charm/muster/lib/relation/kubedns"
+	"github.com/muster-charm/muster/lib/relation/loadbalancer"
 )
 
 // Keys of the peer relation: the application's plan, and each unit's API server.

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"muster/lib/hooktool"
-	"muster/lib/identity"
-	"muster/lib/reactive"
-	"muster/lib/relation/kubecontrol"
-	"muster/lib/relation/tokens"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/kubecontrol"
+	"github.com/muster-charm/muster/lib/relation/tokens"
 )
 
 // relatedKinds are the holders that ask over a relation, each named for its endpoint.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 // Run runs the hook or action that the unit's environment names. It fails only

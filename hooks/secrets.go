@@ -9,11 +9,11 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/lib/identity"
-	"muster/lib/reactive"
-	"muster/lib/relation/kubecontrol"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/kubecontrol"
 )
 
 // delivery is one hook's work on the Juju secrets that carry units' tokens.

@@ -6,12 +6,12 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/lib/kube"
-	"muster/lib/reactive"
-	"muster/lib/stock"
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/stock"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // depositedTokens reports whether the rows of this unit's token file are on

@@ -7,13 +7,13 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/lib/identity"
-	"muster/lib/kube"
-	"muster/lib/reactive"
-	"muster/lib/relation/kubecontrol"
-	"muster/lib/stock"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/kubecontrol"
+	"github.com/muster-charm/muster/lib/stock"
 )
 
 // frontProxyConfigMap tells extension API servers whom to trust. API servers

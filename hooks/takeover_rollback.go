@@ -7,10 +7,10 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/identity"
-	"muster/lib/kube"
-	"muster/lib/reactive"
-	"muster/lib/stock"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/stock"
 )
 
 type rollbackParams struct {

@@ -4,14 +4,14 @@ import (
 	"fmt"
 	"strconv"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/lib/identity"
-	"muster/lib/kube"
-	"muster/lib/kubeconfig"
-	"muster/lib/reactive"
-	"muster/lib/service"
-	"muster/lib/stock"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/lib/stock"
 )
 
 // sweptFile holds how many revoked tokens the ledger had when this unit last

@@ -3,11 +3,11 @@ package hooks
 import (
 	"strconv"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/lib/reactive"
-	"muster/lib/service"
-	"muster/lib/stock"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/lib/stock"
 )
 
 const (

@@ -3,10 +3,10 @@ package hooks
 import (
 	"time"
 
-	"muster/lib/host"
-	"muster/lib/reactive"
-	"muster/lib/service"
-	"muster/lib/stock"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/lib/stock"
 )
 
 // standInPatience is how long the stock webhook's stand-in may take to start.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"muster/lib/identity"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 // fewNames is how many names a status lists before it counts the rest.

@@ -5,10 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"muster/lib/host"
-	"muster/lib/identity"
-	"muster/lib/reactive"
-	"muster/lib/webhook"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/webhook"
 )
 
 // lastUseKey is where a unit's peer databag lists token ids by the day of their last use.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/kube"
+	"github.com/muster-charm/muster/lib/kube"
 )
 
 //go:embed manifests/*.yaml

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"os"
 
-	"muster/hooks"
-	"muster/lib/cli"
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/lib/reactive"
+	"github.com/muster-charm/muster/hooks"
+	"github.com/muster-charm/muster/lib/cli"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
 )
 
 // version is set by the build.

@@ -8,7 +8,7 @@ import (
 	"os"
 	"runtime"
 
-	"muster/charm/pack/packer"
+	"github.com/muster-charm/muster/charm/pack/packer"
 )
 
 func main() {

@@ -16,17 +16,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/admission"
-	"muster/lib/kube"
-	"muster/lib/kubeconfig"
-	"muster/lib/label"
-	"muster/lib/nodes"
-	"muster/lib/pools"
-	"muster/lib/token"
-	"muster/templates"
-	"muster/tests/apiserver"
-	"muster/tests/kubebin"
-	"muster/tests/pki"
+	"github.com/muster-charm/muster/lib/admission"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/label"
+	"github.com/muster-charm/muster/lib/nodes"
+	"github.com/muster-charm/muster/lib/pools"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/templates"
+	"github.com/muster-charm/muster/tests/apiserver"
+	"github.com/muster-charm/muster/tests/kubebin"
+	"github.com/muster-charm/muster/tests/pki"
 )
 
 const (

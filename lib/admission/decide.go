@@ -8,10 +8,10 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/identity"
-	"muster/lib/kube"
-	"muster/lib/nodes"
-	"muster/lib/pools"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/nodes"
+	"github.com/muster-charm/muster/lib/pools"
 )
 
 // caller is a unit's kubelet or client, and the rules that bind it.

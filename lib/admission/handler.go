@@ -9,7 +9,7 @@ import (
 	"encoding/json"
 	"net/http"
 
-	"muster/lib/kube"
+	"github.com/muster-charm/muster/lib/kube"
 )
 
 // maxReview holds two copies of the largest object that the API server takes.

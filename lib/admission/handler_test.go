@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/admission"
+	"github.com/muster-charm/muster/lib/admission"
 )
 
 func nodeOf(uid string) (string, bool) {

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"muster/lib/kube"
-	"muster/lib/nodes"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/nodes"
 )
 
 // callsAnnotation counts the calls that a registering Node has been through. It

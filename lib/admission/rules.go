@@ -7,7 +7,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/pools"
+	"github.com/muster-charm/muster/lib/pools"
 )
 
 // rulesFile is the pools file, and the last good rules that it held.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/identity"
+	"github.com/muster-charm/muster/lib/identity"
 )
 
 // Trail is a log file that is rotated by size: Path, then Path.1 and so on.

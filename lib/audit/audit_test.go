@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/audit"
-	"muster/lib/identity"
+	"github.com/muster-charm/muster/lib/audit"
+	"github.com/muster-charm/muster/lib/identity"
 )
 
 func revocation(generation uint64, reason string) []identity.Event {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
+	"github.com/muster-charm/muster/lib/host"
 )
 
 // Exit codes.

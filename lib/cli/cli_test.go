@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/cli"
-	"muster/lib/host"
-	"muster/lib/webhook"
+	"github.com/muster-charm/muster/lib/cli"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/webhook"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"muster/lib/stock"
-	"muster/lib/tokenfile"
-	"muster/lib/webhook"
+	"github.com/muster-charm/muster/lib/stock"
+	"github.com/muster-charm/muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/webhook"
 )
 
 var serveCommand = command{

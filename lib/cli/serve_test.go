@@ -19,10 +19,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/cli"
-	"muster/lib/host"
-	"muster/tests/pki"
-	"muster/tests/proc"
+	"github.com/muster-charm/muster/lib/cli"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/tests/pki"
+	"github.com/muster-charm/muster/tests/proc"
 )
 
 const (

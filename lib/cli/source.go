@@ -12,11 +12,11 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
-	"muster/lib/listing"
-	"muster/lib/token"
-	"muster/lib/tokenfile"
-	"muster/lib/webhook"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/listing"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/webhook"
 )
 
 const fileHelp = "FILE defaults to " + host.TokenFile + "."

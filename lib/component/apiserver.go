@@ -7,12 +7,12 @@ import (
 	"strconv"
 	"strings"
 
-	"muster/lib/host"
-	"muster/lib/keys"
-	"muster/lib/kubeconfig"
-	"muster/lib/relation/etcd"
-	"muster/lib/relation/tlscerts"
-	"muster/lib/service"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/keys"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/relation/etcd"
+	"github.com/muster-charm/muster/lib/relation/tlscerts"
+	"github.com/muster-charm/muster/lib/service"
 )
 
 const (

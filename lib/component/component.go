@@ -10,10 +10,10 @@ import (
 	"github.com/juju/errors"
 	"gopkg.in/yaml.v3"
 
-	"muster/lib/host"
-	"muster/lib/kubeconfig"
-	"muster/lib/options"
-	"muster/lib/service"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/service"
 )
 
 // Cluster is what every service's configuration is made from.

@@ -10,14 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
-	"muster/lib/component"
-	"muster/lib/host"
-	"muster/lib/label"
-	"muster/lib/options"
-	"muster/lib/relation/etcd"
-	"muster/lib/relation/tlscerts"
-	"muster/lib/service"
-	"muster/tests/pki"
+	"github.com/muster-charm/muster/lib/component"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/label"
+	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/relation/etcd"
+	"github.com/muster-charm/muster/lib/relation/tlscerts"
+	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/tests/pki"
 )
 
 // newCluster returns a cluster whose API server has had its files written.

@@ -3,8 +3,8 @@ package component
 import (
 	"maps"
 
-	"muster/lib/host"
-	"muster/lib/service"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/service"
 )
 
 const (

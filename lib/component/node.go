@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"muster/lib/host"
-	"muster/lib/label"
-	"muster/lib/service"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/label"
+	"github.com/muster-charm/muster/lib/service"
 )
 
 const (

@@ -13,12 +13,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/component"
-	"muster/lib/host"
-	"muster/lib/options"
-	"muster/lib/service"
-	"muster/tests/kubebin"
-	"muster/tests/proc"
+	"github.com/muster-charm/muster/lib/component"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/tests/kubebin"
+	"github.com/muster-charm/muster/tests/proc"
 )
 
 const nobody = 65534

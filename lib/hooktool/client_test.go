@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"muster/lib/hooktool"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 const private = "muster_0123456789ab_c2VjcmV0c2VjcmV0"

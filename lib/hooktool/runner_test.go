@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/hooktool"
 )
 
 // installTools makes PATH hold only the given shell scripts.

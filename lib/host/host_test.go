@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/host"
+	"github.com/muster-charm/muster/lib/host"
 )
 
 func fromJSON(text string) (*host.Host, error) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // Draft is the next generation of a ledger, while the leader works on it.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // Holding is what a unit was given by the stock charm.

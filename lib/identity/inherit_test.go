@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/identity"
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 type heldTokens = map[identity.Role]token.Value

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/identity"
+	"github.com/muster-charm/muster/lib/identity"
 )
 
 const day = 24 * time.Hour

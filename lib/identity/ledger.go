@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // Ledger is the truth that every unit's token file is a projection of.

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/identity"
+	"github.com/muster-charm/muster/lib/identity"
 )
 
 func TestALaggingUnitHoldsUpRotationButNotJoins(t *testing.T) {

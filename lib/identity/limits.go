@@ -5,7 +5,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // Together these keep the sealed ledger and each relation's credentials inside

@@ -3,7 +3,7 @@ package identity
 import (
 	"slices"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // Memory is what a unit remembers, on its own disk, of the ledger that it last

@@ -9,7 +9,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 var personName = regexp.MustCompile(`^[a-zA-Z0-9:@.-]+$`)

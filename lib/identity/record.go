@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // Record is one token with all that follows from its holder.

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/identity"
+	"github.com/muster-charm/muster/lib/identity"
 )
 
 var testKey = bytes.Repeat([]byte{7}, identity.KeySize)

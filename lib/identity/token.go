@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // State is where a token stands in its life.

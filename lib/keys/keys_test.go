@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/keys"
+	"github.com/muster-charm/muster/lib/keys"
 )
 
 func verify(t *testing.T, cert, ca []byte, options x509.VerifyOptions) error {

@@ -14,11 +14,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/kube"
-	"muster/lib/label"
-	"muster/lib/token"
-	"muster/templates"
-	"muster/tests/apiserver"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/label"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/templates"
+	"github.com/muster-charm/muster/tests/apiserver"
 )
 
 const bindings = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"

@@ -18,7 +18,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/kube"
+	"github.com/muster-charm/muster/lib/kube"
 )
 
 // silence is a server that takes requests and never answers.

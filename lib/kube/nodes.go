@@ -7,7 +7,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/label"
+	"github.com/muster-charm/muster/lib/label"
 )
 
 const nodesPath = "/api/v1/nodes"

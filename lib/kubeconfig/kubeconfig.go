@@ -11,7 +11,7 @@ import (
 	"github.com/juju/errors"
 	"gopkg.in/yaml.v3"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // The stock charm's names, which operators' scripts use.

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/kubeconfig"
 )
 
 func TestAnyTextSurvivesBothFormats(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/label"
+	"github.com/muster-charm/muster/lib/label"
 )
 
 func TestSetIsSortedAndTheLastValueWins(t *testing.T) {

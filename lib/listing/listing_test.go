@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
-	"muster/lib/listing"
+	"github.com/muster-charm/muster/lib/listing"
 )
 
 var (

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"muster/lib/kube"
-	"muster/lib/label"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/label"
 )
 
 const (

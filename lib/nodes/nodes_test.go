@@ -7,10 +7,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"muster/lib/kube"
-	"muster/lib/label"
-	"muster/lib/nodes"
-	"muster/lib/pools"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/label"
+	"github.com/muster-charm/muster/lib/nodes"
+	"github.com/muster-charm/muster/lib/pools"
 )
 
 func taint(key, value string) label.Taint {

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"muster/lib/kube"
-	"muster/lib/label"
-	"muster/lib/pools"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/label"
+	"github.com/muster-charm/muster/lib/pools"
 )
 
 // stockLabel is what the stock charms put on the Node of each of their units.

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"muster/lib/options"
+	"github.com/muster-charm/muster/lib/options"
 )
 
 func TestDurationsReadAndPrintAlike(t *testing.T) {

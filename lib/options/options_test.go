@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
-	"muster/lib/label"
-	"muster/lib/options"
+	"github.com/muster-charm/muster/lib/label"
+	"github.com/muster-charm/muster/lib/options"
 )
 
 type changes map[string]any

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"muster/lib/label"
+	"github.com/muster-charm/muster/lib/label"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/label"
-	"muster/lib/pools"
+	"github.com/muster-charm/muster/lib/label"
+	"github.com/muster-charm/muster/lib/pools"
 )
 
 const sample = `- match: "*"

@@ -10,8 +10,8 @@ import (
 	"github.com/juju/errors"
 	"gopkg.in/yaml.v3"
 
-	"muster/lib/label"
-	"muster/lib/options"
+	"github.com/muster-charm/muster/lib/label"
+	"github.com/muster-charm/muster/lib/options"
 )
 
 const fieldNames = "match, labels, taints, client-role, token-ttl and token-expiry"

@@ -3,7 +3,7 @@ package reactive
 import (
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/hooktool"
 )
 
 // Condition returns nil when it is met. Otherwise it returns Skip, or an error

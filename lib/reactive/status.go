@@ -7,7 +7,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/hooktool"
 )
 
 // Skip says that a handler does not apply, and that this is no news.

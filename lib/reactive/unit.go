@@ -13,8 +13,8 @@ import (
 	"net/http"
 	"time"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
 )
 
 const signingKeyBits = 2048

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"muster/lib/rollout"
+	"github.com/muster-charm/muster/lib/rollout"
 )
 
 func TestNext(t *testing.T) {

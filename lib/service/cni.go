@@ -4,8 +4,8 @@ import (
 	"io"
 	"path"
 
-	"muster/lib/host"
-	"muster/lib/resource"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/resource"
 )
 
 const (

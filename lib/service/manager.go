@@ -6,7 +6,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
+	"github.com/muster-charm/muster/lib/host"
 )
 
 // Manager runs the services of one host. It remembers what systemd last said,

@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/host"
-	"muster/lib/service"
-	"muster/tests/kubebin"
-	"muster/tests/machine"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/tests/kubebin"
+	"github.com/muster-charm/muster/tests/machine"
 )
 
 var stableSnaps = service.Release{Channel: "1.34/stable"}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
+	"github.com/muster-charm/muster/lib/host"
 )
 
 const installedFile = host.StateDir + "/installed.json"

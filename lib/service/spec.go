@@ -11,7 +11,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
+	"github.com/muster-charm/muster/lib/host"
 )
 
 // Name is a service's name, which is also that of its binary and its snap.

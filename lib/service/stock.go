@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"slices"
 
-	"muster/lib/host"
-	"muster/templates"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/templates"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"muster/lib/host"
+	"github.com/muster-charm/muster/lib/host"
 )
 
 const sysctlFile = "/etc/sysctl.d/50-kubernetes-charm.conf"

@@ -11,9 +11,9 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
-	"muster/lib/resource"
-	"muster/templates"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/resource"
+	"github.com/muster-charm/muster/templates"
 )
 
 const (

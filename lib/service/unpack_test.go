@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/host"
-	"muster/lib/resource"
-	"muster/lib/service"
-	"muster/tests/kubebin"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/resource"
+	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/tests/kubebin"
 )
 
 const serverBin = "kubernetes/server/bin/"

@@ -6,8 +6,8 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
-	"muster/templates"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/templates"
 )
 
 const (

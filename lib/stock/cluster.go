@@ -8,8 +8,8 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
 )
 
 // Where the stock charm has kept the cluster's key and name since 1.29: the

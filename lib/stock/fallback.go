@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"muster/lib/kube"
-	"muster/lib/kubeconfig"
-	"muster/lib/token"
-	"muster/lib/webhook"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/webhook"
 )
 
 const (

@@ -14,11 +14,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/kube"
-	"muster/lib/kubeconfig"
-	"muster/lib/stock"
-	"muster/lib/token"
-	"muster/tests/pki"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/stock"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/pki"
 )
 
 // lister counts listings, and has each one reviewed as an API server would.

@@ -4,9 +4,9 @@ import (
 	"maps"
 	"strings"
 
-	"muster/lib/identity"
-	"muster/lib/relation/kubecontrol"
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/relation/kubecontrol"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // Holdings works out which of the tokens the stock charm gave to each unit.

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"muster/lib/host"
-	"muster/lib/kubeconfig"
-	"muster/lib/service"
-	"muster/lib/token"
-	"muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/identity"
-	"muster/lib/kube"
-	"muster/lib/token"
-	"muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 const (

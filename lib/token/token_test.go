@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 func TestMintedTokenCarriesItsID(t *testing.T) {

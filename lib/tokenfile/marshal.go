@@ -9,7 +9,7 @@ import (
 	"github.com/gocarina/gocsv"
 	"github.com/juju/errors"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // typicalLineBytes sizes the output, so that it seldom has to grow.

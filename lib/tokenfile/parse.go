@@ -12,7 +12,7 @@ import (
 	"github.com/juju/errors"
 	"golang.org/x/text/encoding/charmap"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // batchLines is how many lines gocsv decodes at a time. It keeps the cells of

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 const (

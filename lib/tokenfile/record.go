@@ -6,7 +6,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // The columns of a line.

@@ -20,7 +20,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // The limits past which a file is refused whole.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // curlyQuotes are what a word processor makes of a double quote.

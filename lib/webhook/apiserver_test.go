@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/token"
-	"muster/lib/tokenfile"
-	"muster/tests/apiserver"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/tokenfile"
+	"github.com/muster-charm/muster/tests/apiserver"
 )
 
 // cluster is a real kube-apiserver.

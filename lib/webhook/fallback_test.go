@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/token"
-	"muster/lib/webhook"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/webhook"
 )
 
 func TestTheFallbackHasNoSayOnATokenThatHasEnded(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // forwardTo points the daemon at a new endpoint, and counts that one's requests.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/token"
-	"muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 // Guard says which of Muster's tokens are alive. The hooks write it just

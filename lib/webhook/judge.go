@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"muster/lib/token"
-	"muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 // The states that a Judge gives, besides those in the guard.

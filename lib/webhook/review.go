@@ -8,7 +8,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // maxReviewBytes leaves room for the largest tokens of identity providers.

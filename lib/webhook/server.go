@@ -15,7 +15,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/admission"
+	"github.com/muster-charm/muster/lib/admission"
 )
 
 const (

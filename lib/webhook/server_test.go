@@ -24,10 +24,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
-	"muster/lib/token"
-	"muster/lib/webhook"
-	"muster/templates"
-	"muster/tests/pki"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/webhook"
+	"github.com/muster-charm/muster/templates"
+	"github.com/muster-charm/muster/tests/pki"
 )
 
 const patience, poll = time.Minute, 20 * time.Millisecond

@@ -7,8 +7,8 @@ import (
 	"time"
 	"unique"
 
-	"muster/lib/token"
-	"muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 // entry is a row without its token.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/token"
-	"muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 // StoreConfig says where a Store finds its files. Only TokenFile is required.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
-	"muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 // Use is when a token was first and last accepted on this unit. The API server

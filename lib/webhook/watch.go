@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 // timestampTick is longer than a tick of the clock that stamps files. Two

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/tests/apiserver"
+	"github.com/muster-charm/muster/tests/apiserver"
 )
 
 func TestServerAuthenticatesAndAuthorizes(t *testing.T) {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
-	"muster/tests/kubebin"
-	"muster/tests/pki"
-	"muster/tests/proc"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/tests/kubebin"
+	"github.com/muster-charm/muster/tests/pki"
+	"github.com/muster-charm/muster/tests/proc"
 )
 
 // Etcd is a real one-member etcd that, like the etcd charm's, serves only TLS

@@ -9,10 +9,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"muster/charm/pack/packer"
-	"muster/lib/host"
-	"muster/tests/cluster"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/charm/pack/packer"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 const joinRounds = 11
@@ -21,7 +21,7 @@ const joinRounds = 11
 // one unit, since a lone leader does in one hook what it would otherwise spread
 // over two. Each iteration is a whole experiment, so -benchtime=1x is enough.
 func BenchmarkHooks(b *testing.B) {
-	floor := build(b, "muster/tests/bench/floor")
+	floor := build(b, "github.com/muster-charm/muster/tests/bench/floor")
 	s := samples{}
 	for b.Loop() {
 		small, large := newFleet(b, cluster.Options{Mode: cluster.Packed}), newFleet(b, cluster.Options{Mode: cluster.Packed})

@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/identity"
-	"muster/lib/pools"
-	"muster/tests/charms"
-	"muster/tests/cluster"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/pools"
+	"github.com/muster-charm/muster/tests/charms"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 // refusedUntilOneLeaves adds a worker to a full pool, and then makes room for it.

@@ -12,12 +12,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/identity"
-	"muster/lib/pools"
-	"muster/lib/relation/kubecontrol"
-	"muster/lib/relation/tokens"
-	"muster/lib/token"
-	"muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/pools"
+	"github.com/muster-charm/muster/lib/relation/kubecontrol"
+	"github.com/muster-charm/muster/lib/relation/tokens"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 // maxDatabag is the size of a MongoDB document, less room for the other keys.

@@ -20,12 +20,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/host"
-	"muster/lib/token"
-	"muster/lib/tokenfile"
-	"muster/lib/webhook"
-	"muster/tests/pki"
-	"muster/tests/proc"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/webhook"
+	"github.com/muster-charm/muster/tests/pki"
+	"github.com/muster-charm/muster/tests/proc"
 )
 
 const (
@@ -42,11 +42,11 @@ const (
 // iteration is a whole experiment, so -benchtime=1x is enough.
 func BenchmarkWebhook(b *testing.B) {
 	rig := newWebhookRig(b)
-	muster := rig.start("muster/charm/muster", "serve", "--token-file", rig.path("tokens.csv"),
+	muster := rig.start("github.com/muster-charm/muster/charm/muster", "serve", "--token-file", rig.path("tokens.csv"),
 		"--guard-file", rig.path("guard.json"), "--usage-file", rig.path("usage.json"), "--pools-file", rig.path("pools.yaml"),
 		"--forward-file", rig.path("forward-url"), "--metrics-listen", "127.0.0.1:0")
-	empty := rig.start("muster/tests/bench/emptyserver")
-	fixed := rig.start("muster/tests/bench/emptyserver", "--answer", `{"kind":"TokenReview","status":{`+acceptedAnswer+`}}`)
+	empty := rig.start("github.com/muster-charm/muster/tests/bench/emptyserver")
+	fixed := rig.start("github.com/muster-charm/muster/tests/bench/emptyserver", "--answer", `{"kind":"TokenReview","status":{`+acceptedAnswer+`}}`)
 	right, wrong := make([][]byte, webhookTokens), make([][]byte, webhookTokens)
 	for i, row := range rig.rows {
 		right[i], wrong[i] = tokenReview(row.Token), tokenReview(rig.newRow(i).Token)

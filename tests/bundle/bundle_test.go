@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
-	"muster/charm/pack/packer"
-	"muster/lib/pools"
+	"github.com/muster-charm/muster/charm/pack/packer"
+	"github.com/muster-charm/muster/lib/pools"
 )
 
 const controlPlane = "kubernetes-control-plane"

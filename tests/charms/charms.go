@@ -12,8 +12,8 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 // hook is one run of a stand-in. Its methods return zero values when a hook

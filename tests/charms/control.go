@@ -9,7 +9,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 var (

@@ -8,8 +8,8 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/tests/juju"
-	"muster/tests/pki"
+	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/pki"
 )
 
 var easyRSACharm = juju.MustParseCharm(`

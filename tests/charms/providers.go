@@ -1,8 +1,8 @@
 package charms
 
 import (
-	"muster/tests/juju"
-	"muster/tests/pki"
+	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/pki"
 )
 
 var (

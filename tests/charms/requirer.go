@@ -8,9 +8,9 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/token"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 var (

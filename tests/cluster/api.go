@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"muster/lib/token"
-	"muster/lib/webhook"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/webhook"
 )
 
 // Try sends a request with a token to the unit's API server. A body is JSON;

@@ -9,12 +9,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"muster/lib/hooktool"
-	"muster/lib/token"
-	"muster/tests/apiserver"
-	"muster/tests/charms"
-	"muster/tests/juju"
-	"muster/tests/pki"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/apiserver"
+	"github.com/muster-charm/muster/tests/charms"
+	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/pki"
 )
 
 // TB is the part of testing.TB that a cluster needs. rapid.T has it too.

@@ -10,7 +10,7 @@ import (
 	"github.com/juju/errors"
 	"golang.org/x/sys/unix"
 
-	"muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/hooktool"
 )
 
 // Cost is what a Packed hook's own process used. The hook tools and commands

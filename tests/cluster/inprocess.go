@@ -4,10 +4,10 @@ import (
 	"io/fs"
 	"syscall"
 
-	"muster/hooks"
-	"muster/lib/host"
-	"muster/lib/reactive"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/hooks"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 // KillAtStep kills the unit's next hook or action in place of the nth step of

@@ -3,7 +3,7 @@ package cluster_test
 import (
 	"testing"
 
-	"muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/cluster"
 )
 
 func TestMain(m *testing.M) { cluster.Main(m) }

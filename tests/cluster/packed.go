@@ -13,9 +13,9 @@ import (
 	"github.com/juju/charm/v12"
 	"github.com/juju/errors"
 
-	"muster/charm/pack/packer"
-	"muster/tests/cluster/relay"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/charm/pack/packer"
+	"github.com/muster-charm/muster/tests/cluster/relay"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 // build is the packed charm, and the program that stands for every hook tool.
@@ -32,7 +32,7 @@ var packedBuild = sync.OnceValues(func() (build, error) {
 	}
 	// A hook calls dozens of tools, and this starts much faster than a test binary.
 	b := build{charm: packed.Charm, shim: filepath.Join(dir, "hookshim")}
-	compile := exec.Command("go", "build", "-buildvcs=false", "-trimpath", "-o", b.shim, "muster/tests/cluster/hookshim")
+	compile := exec.Command("go", "build", "-buildvcs=false", "-trimpath", "-o", b.shim, "github.com/muster-charm/muster/tests/cluster/hookshim")
 	compile.Env = append(os.Environ(), "CGO_ENABLED=0")
 	out, err := compile.CombinedOutput()
 	return b, errors.Annotatef(err, "cannot build the hook tools: %s", out)

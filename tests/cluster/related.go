@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"muster/tests/apiserver"
-	"muster/tests/charms"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/tests/apiserver"
+	"github.com/muster-charm/muster/tests/charms"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 // What the stand-ins publish. The addresses are from the range set aside for

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 // Describe returns each control-plane unit's status, the last hooks and the

@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"muster/charm/pack/packer"
-	"muster/tests/juju"
-	"muster/tests/kubebin"
-	"muster/tests/machine"
+	"github.com/muster-charm/muster/charm/pack/packer"
+	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/kubebin"
+	"github.com/muster-charm/muster/tests/machine"
 )
 
 // What all the clusters of a process share, each made on first use.

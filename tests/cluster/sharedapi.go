@@ -16,10 +16,10 @@ import (
 	"syscall"
 	"time"
 
-	"muster/lib/token"
-	"muster/lib/webhook"
-	"muster/tests/apiserver"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/webhook"
+	"github.com/muster-charm/muster/tests/apiserver"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 // apiPatience is how long a Full cluster waits for a running API server before

@@ -13,13 +13,13 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
-	"muster/lib/kubeconfig"
-	"muster/lib/token"
-	"muster/lib/tokenfile"
-	"muster/lib/webhook"
-	"muster/tests/juju"
-	"muster/tests/machine"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/webhook"
+	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/machine"
 )
 
 // ControlPlane is one unit of the control plane, with its machine.

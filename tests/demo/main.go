@@ -13,7 +13,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/cluster"
 )
 
 // Exit codes.

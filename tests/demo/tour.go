@@ -12,14 +12,14 @@ import (
 	"strings"
 	"time"
 
-	"muster/lib/host"
-	"muster/lib/kubeconfig"
-	"muster/lib/token"
-	"muster/tests/charms"
-	"muster/tests/cluster"
-	"muster/tests/juju"
-	"muster/tests/kubebin"
-	"muster/tests/machine"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/charms"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/kubebin"
+	"github.com/muster-charm/muster/tests/machine"
 )
 
 const (

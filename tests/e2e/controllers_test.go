@@ -10,14 +10,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/component"
-	"muster/lib/host"
-	"muster/lib/service"
-	"muster/lib/token"
-	"muster/lib/webhook"
-	"muster/tests/charms"
-	"muster/tests/cluster"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/component"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/webhook"
+	"github.com/muster-charm/muster/tests/charms"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 // registerSchedulableNode does what a worker's kubelet does to be given pods, and

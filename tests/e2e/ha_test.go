@@ -11,12 +11,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/charm/pack/packer"
-	"muster/lib/host"
-	"muster/tests/charms"
-	"muster/tests/cluster"
-	"muster/tests/juju"
-	"muster/tests/machine"
+	"github.com/muster-charm/muster/charm/pack/packer"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/tests/charms"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/machine"
 )
 
 const webhookUnit = "muster-webhook.service"

@@ -14,12 +14,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/host"
-	"muster/lib/kubeconfig"
-	"muster/lib/nodes"
-	"muster/lib/token"
-	"muster/lib/tokenfile"
-	"muster/tests/cluster"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/nodes"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/tokenfile"
+	"github.com/muster-charm/muster/tests/cluster"
 )
 
 // manual is the cluster that the how-to pages speak of.

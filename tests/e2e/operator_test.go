@@ -19,12 +19,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/tests/cluster"
-	"muster/tests/cluster/relay"
-	"muster/tests/juju"
-	"muster/tests/kubebin"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/cluster/relay"
+	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/kubebin"
 )
 
 // operator is a shell on a workstation. Its kubectl is real, and logs in with

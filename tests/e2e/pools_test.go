@@ -12,14 +12,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/kube"
-	"muster/lib/label"
-	"muster/lib/nodes"
-	"muster/lib/pools"
-	"muster/lib/token"
-	"muster/tests/charms"
-	"muster/tests/cluster"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/label"
+	"github.com/muster-charm/muster/lib/nodes"
+	"github.com/muster-charm/muster/lib/pools"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/charms"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 // howToAddAPool returns the YAML blocks of the how-to: the rule, then what

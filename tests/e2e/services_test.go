@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/tests/cluster"
-	"muster/tests/pki"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/pki"
 )
 
 // Starting a cluster is slow, so these promises share one.

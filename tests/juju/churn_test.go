@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 // observer is a charm that learns its relations from hooks alone.

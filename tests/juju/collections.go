@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/hooktool"
 )
 
 // Bag is a databag, or the content of a secret.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/hooktool"
 )
 
 // Context is one running hook or action. It is a hooktool.Runner.

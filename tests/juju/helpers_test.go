@@ -10,8 +10,8 @@ import (
 	"github.com/juju/errors"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/hooktool"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 const serverMetadata = `

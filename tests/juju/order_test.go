@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 func TestANewUnitStartsBeforeItJoins(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/hooktool"
 )
 
 // Record is what one hook or action did.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 func TestAReaderStaysOnItsRevisionUntilItRefreshes(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/hooktool"
 )
 
 var (

@@ -6,7 +6,7 @@ import (
 
 	"github.com/juju/charm/v12"
 
-	"muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/hooktool"
 )
 
 // Unit is one unit with its agent.

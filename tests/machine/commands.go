@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"muster/lib/host"
-	"muster/tests/kubebin"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/tests/kubebin"
 )
 
 // relayArg, as the first argument of any program that imports this package,

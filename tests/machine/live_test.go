@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/host"
-	"muster/tests/kubebin"
-	"muster/tests/machine"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/tests/kubebin"
+	"github.com/muster-charm/muster/tests/machine"
 )
 
 // TestMain doubles as a socket-activated server that answers with its process id.

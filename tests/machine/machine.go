@@ -16,8 +16,8 @@ import (
 	"strings"
 	"sync"
 
-	"muster/lib/host"
-	"muster/tests/proc"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/tests/proc"
 )
 
 // The programs that a machine can really run. Kubelet and kube-proxy are not

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/host"
-	"muster/tests/machine"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/tests/machine"
 )
 
 // fixture is a machine with helpers that fail its test.

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"muster/tests/proc"
+	"github.com/muster-charm/muster/tests/proc"
 )
 
 // These are shorter than a unit's own RestartSec= and TimeoutStopSec=, so that

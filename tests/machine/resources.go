@@ -1,6 +1,6 @@
 package machine
 
-import "muster/tests/kubebin"
+import "github.com/muster-charm/muster/tests/kubebin"
 
 // versionScript is a program of a dry machine, which only knows its version.
 func versionScript(version string) string { return "#!/bin/sh\necho 'Kubernetes " + version + "'\n" }

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"muster/tests/kubebin"
+	"github.com/muster-charm/muster/tests/kubebin"
 )
 
 const latestTrack = "1.35"

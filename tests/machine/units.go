@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"muster/tests/proc"
+	"github.com/muster-charm/muster/tests/proc"
 )
 
 type state struct{ active, sub string }

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"muster/lib/host"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/cluster"
 )
 
 // What runs unless MUSTER_SOAK asks for a number of random sequences.

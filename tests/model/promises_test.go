@@ -9,13 +9,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/component"
-	"muster/lib/host"
-	"muster/lib/relation/kubecontrol"
-	"muster/lib/service"
-	"muster/lib/tokenfile"
-	"muster/tests/cluster"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/component"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/relation/kubecontrol"
+	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/lib/tokenfile"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 // checkHook runs after every hook and action, killed ones too.

@@ -6,11 +6,11 @@ import (
 
 	"pgregory.net/rapid"
 
-	"muster/lib/token"
-	"muster/lib/tokenfile"
-	"muster/tests/charms"
-	"muster/tests/cluster"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/tokenfile"
+	"github.com/muster-charm/muster/tests/charms"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/tests/proc"
+	"github.com/muster-charm/muster/tests/proc"
 )
 
 // logVar makes the test binary act as a parent that exits without cleaning up.

@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/tests/charms"
-	"muster/tests/cluster"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/tests/charms"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 // secretOf returns the secret that holds a worker's tokens, or nil.

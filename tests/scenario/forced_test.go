@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/cluster"
 )
 
 func TestARelationRemovedByForceEndsItsTokensAndNoOthers(t *testing.T) {

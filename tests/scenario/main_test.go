@@ -5,7 +5,7 @@ package scenario_test
 import (
 	"testing"
 
-	"muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/cluster"
 )
 
 func TestMain(m *testing.M) { cluster.Main(m) }

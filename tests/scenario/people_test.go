@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/kubeconfig"
-	"muster/lib/token"
-	"muster/tests/cluster"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 const annKubeconfig = "/home/ubuntu/ann-kubeconfig"

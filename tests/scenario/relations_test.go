@@ -13,12 +13,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/lib/token"
-	"muster/tests/cluster"
-	"muster/tests/juju"
-	"muster/tests/pki"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/pki"
 )
 
 func requireUnitsActive(t *testing.T, c *cluster.Cluster) {

@@ -10,15 +10,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/component"
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/lib/kubeconfig"
-	"muster/lib/service"
-	"muster/lib/token"
-	"muster/tests/cluster"
-	"muster/tests/juju"
-	"muster/tests/machine"
+	"github.com/muster-charm/muster/lib/component"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/machine"
 )
 
 // startServices returns a Full cluster whose units are all active.

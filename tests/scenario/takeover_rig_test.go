@@ -7,11 +7,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/token"
-	"muster/tests/charms"
-	"muster/tests/cluster"
-	"muster/tests/juju"
-	"muster/tests/stock"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/charms"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/stock"
 )
 
 const (

@@ -11,12 +11,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/lib/token"
-	"muster/tests/cluster"
-	"muster/tests/juju"
-	"muster/tests/stock"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/stock"
 )
 
 func TestATakeoverKeepsEveryTokenAndThenRetiresTheSharedOnes(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"muster/tests/cluster"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 // A hook skips the search for edits in a token file that is as it last wrote

@@ -8,11 +8,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/hooktool"
-	"muster/lib/token"
-	"muster/tests/charms"
-	"muster/tests/cluster"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/charms"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 func TestUnitsWithOneNumberInTwoApplicationsKeepSeparateTokens(t *testing.T) {

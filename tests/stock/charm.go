@@ -11,11 +11,11 @@ import (
 	"sync"
 	"time"
 
-	"muster/lib/hooktool"
-	"muster/lib/host"
-	"muster/tests/cluster"
-	"muster/tests/juju"
-	"muster/tests/machine"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/machine"
 )
 
 var (

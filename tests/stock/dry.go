@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	musterstock "muster/lib/stock"
-	"muster/lib/token"
-	"muster/lib/webhook"
-	"muster/tests/machine"
+	musterstock "github.com/muster-charm/muster/lib/stock"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/webhook"
+	"github.com/muster-charm/muster/tests/machine"
 )
 
 // dryServer is what the processes of a Full unit would hold in memory.

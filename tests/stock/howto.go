@@ -9,8 +9,8 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/tests/cluster"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")

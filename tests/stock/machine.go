@@ -9,13 +9,13 @@ import (
 	"strconv"
 	"strings"
 
-	"muster/lib/host"
-	"muster/lib/webhook"
-	"muster/tests/cluster"
-	"muster/tests/juju"
-	"muster/tests/kubebin"
-	"muster/tests/machine"
-	"muster/tests/proc"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/webhook"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/kubebin"
+	"github.com/muster-charm/muster/tests/machine"
+	"github.com/muster-charm/muster/tests/proc"
 )
 
 // The systemd units of the stock charm's API server and webhook.

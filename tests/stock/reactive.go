@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"strings"
 
-	"muster/lib/host"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 const noMoreRows = "# File-based authentication was removed in Charmed Kubernetes 1.19\n"

@@ -12,9 +12,9 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/host"
-	"muster/lib/token"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 	"os"
 	"slices"
 
-	"muster/lib/token"
-	"muster/tests/cluster"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 // Options says what to deploy. Mode is Full or Packed.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"muster/lib/host"
-	"muster/lib/token"
-	"muster/tests/juju"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 // serveTokenFile is the work of 1.18 on tokens, with the fault that 1.19 brought

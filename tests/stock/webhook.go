@@ -14,7 +14,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"muster/lib/host"
+	"github.com/muster-charm/muster/lib/host"
 )
 
 // webhookArg, as the first argument of any program that imports this package,

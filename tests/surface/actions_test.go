@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/hooks"
+	"github.com/muster-charm/muster/hooks"
 )
 
 func TestCodeHasExactlyTheDeclaredActionsAndParameters(t *testing.T) {

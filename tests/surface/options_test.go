@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/hooktool"
-	"muster/tests/cluster"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/tests/cluster"
 )
 
 const webhookConfig = `

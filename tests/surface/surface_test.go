@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/options"
+	"github.com/muster-charm/muster/lib/options"
 )
 
 const source = "../.."

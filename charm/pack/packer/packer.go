@@ -18,7 +18,7 @@ import (
 	"github.com/juju/charm/v12"
 	"github.com/juju/errors"
 
-	"muster/lib/host"
+	"github.com/muster-charm/muster/lib/host"
 )
 
 // BinaryPath is where the charm holds the muster binary.
@@ -57,7 +57,7 @@ type Result struct {
 
 // Source returns the top of the source tree that the working directory is in.
 func Source(ctx context.Context) (string, error) {
-	dir, err := output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "muster"))
+	dir, err := output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}"))
 	return dir, errors.Annotate(err, "cannot find Muster's source tree")
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/host"
+	"github.com/muster-charm/muster/lib/host"
 )
 
 func pack(t *testing.T) (Result, []byte) {

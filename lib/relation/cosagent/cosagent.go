@@ -10,9 +10,9 @@ import (
 	"github.com/juju/errors"
 	"gopkg.in/yaml.v3"
 
-	"muster/lib/hooktool"
-	"muster/lib/relation/internal/wire"
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/relation/internal/wire"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // Endpoint is the control plane's name for its side of the relation.

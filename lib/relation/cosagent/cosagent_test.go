@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/relation/cosagent"
+	"github.com/muster-charm/muster/lib/relation/cosagent"
 )
 
 func TestBagSendsTheTokenOnlyOverTLS(t *testing.T) {

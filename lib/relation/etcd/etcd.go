@@ -9,8 +9,8 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/relation/internal/wire"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/relation/internal/wire"
 )
 
 // Endpoint is the control plane's name for its side of the relation.

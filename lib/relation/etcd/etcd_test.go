@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/hooktool"
-	"muster/lib/relation/etcd"
-	"muster/tests/pki"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/relation/etcd"
+	"github.com/muster-charm/muster/tests/pki"
 )
 
 func TestParse(t *testing.T) {

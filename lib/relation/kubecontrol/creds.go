@@ -5,9 +5,9 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/relation/internal/wire"
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/relation/internal/wire"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // CredsKey is the databag key that holds Creds. Only the leader may have it

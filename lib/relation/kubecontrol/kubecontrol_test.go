@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/hooktool"
-	"muster/lib/relation/kubecontrol"
-	"muster/lib/relation/kubedns"
-	"muster/lib/token"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/relation/kubecontrol"
+	"github.com/muster-charm/muster/lib/relation/kubedns"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 func TestParseRequest(t *testing.T) {

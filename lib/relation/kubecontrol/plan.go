@@ -8,10 +8,10 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/relation/internal/wire"
-	"muster/lib/relation/kubedns"
-	"muster/lib/relation/loadbalancer"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/relation/internal/wire"
+	"github.com/muster-charm/muster/lib/relation/kubedns"
+	"github.com/muster-charm/muster/lib/relation/loadbalancer"
 )
 
 // Plan is what the leader has decided to tell workers, and what it rests on.

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strconv"
 
-	"muster/lib/hooktool"
-	"muster/lib/relation/internal/wire"
-	"muster/lib/relation/kubedns"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/relation/internal/wire"
+	"github.com/muster-charm/muster/lib/relation/kubedns"
 )
 
 // Settings is everything that the control plane tells a worker apart from its

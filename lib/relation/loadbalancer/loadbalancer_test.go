@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/hooktool"
-	"muster/lib/relation/loadbalancer"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/relation/loadbalancer"
 )
 
 func TestRequestKeepsTheIDAndHashOfTheStockCharm(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/relation/internal/wire"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/relation/internal/wire"
 )
 
 // Set is a unit's certificates and keys in PEM. Each key belongs to its

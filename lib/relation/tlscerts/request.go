@@ -12,8 +12,8 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
-	"muster/lib/relation/internal/wire"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/relation/internal/wire"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"muster/lib/hooktool"
-	"muster/lib/relation/tlscerts"
-	"muster/tests/pki"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/relation/tlscerts"
+	"github.com/muster-charm/muster/tests/pki"
 )
 
 func TestFirstRequest(t *testing.T) {

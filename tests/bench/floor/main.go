@@ -9,7 +9,7 @@ import (
 
 	"github.com/gocarina/gocsv"
 
-	"muster/lib/host"
+	"github.com/muster-charm/muster/lib/host"
 )
 
 type record struct{ Token, User, UID, Groups, Role, ID, Issued, Expires string }

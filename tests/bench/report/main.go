@@ -24,7 +24,7 @@ func main() {
 func run() error {
 	start := time.Now()
 	var output bytes.Buffer
-	benchmarks := exec.Command("go", "test", "-run=^$", "-bench=.", "-benchtime=1x", "-timeout=1h", "muster/tests/bench")
+	benchmarks := exec.Command("go", "test", "-run=^$", "-bench=.", "-benchtime=1x", "-timeout=1h", "github.com/muster-charm/muster/tests/bench")
 	benchmarks.Stdout, benchmarks.Stderr = io.MultiWriter(&output, os.Stderr), os.Stderr
 	if err := benchmarks.Run(); err != nil {
 		return errors.Annotate(err, "cannot run the benchmarks")

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"muster/charm/pack/packer"
-	"muster/lib/hooktool"
+	"github.com/muster-charm/muster/charm/pack/packer"
+	"github.com/muster-charm/muster/lib/hooktool"
 )
 
 // callBudget is 60, plus 3 for each of ten worker applications.

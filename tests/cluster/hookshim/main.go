@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"muster/tests/cluster/relay"
+	"github.com/muster-charm/muster/tests/cluster/relay"
 )
 
 func main() {

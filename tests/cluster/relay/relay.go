@@ -11,7 +11,7 @@ import (
 
 	"github.com/juju/errors"
 
-	"muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/hooktool"
 )
 
 const socketVar = "JUJU_AGENT_SOCKET_ADDRESS"
