@@ -55,10 +55,11 @@ func sharedUIDs(rows []Row) []Problem {
 
 // apiServerWarnings compares file with kube-apiserver's reading of data.
 func apiServerWarnings(data string, file File) []Problem {
-	text, wasUTF16 := decodeText(data)
+	decoded, _ := decode(data) // Parse has.
+	text := withLF(decoded)
 	switch {
-	case wasUTF16:
-		return []Problem{{Line: 1, Cause: "kube-apiserver cannot read UTF-16; save the file as UTF-8"}}
+	case decoded != data:
+		return []Problem{{Line: 1, Cause: "kube-apiserver reads neither UTF-16 nor a byte-order mark; save the file as plain UTF-8"}}
 	case detectDelimiter(text) != ',':
 		return []Problem{{Line: 1, Cause: "kube-apiserver reads only commas between columns; save the file with commas"}}
 	case strings.Count(text, "\n") != strings.Count(data, "\n"):

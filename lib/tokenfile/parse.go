@@ -10,7 +10,6 @@ import (
 
 	"github.com/gocarina/gocsv"
 	"github.com/juju/errors"
-	"golang.org/x/text/encoding/charmap"
 
 	"github.com/muster-charm/muster/lib/token"
 )
@@ -27,7 +26,11 @@ func parse(data string) (File, error) {
 	if len(data) > MaxFileBytes {
 		return File{}, errFileTooLarge
 	}
-	text, _ := decodeText(data)
+	text, err := decode(data)
+	if err != nil {
+		return File{}, err
+	}
+	text = withLF(text)
 	if strings.Trim(text, "\x00\n") == "" && strings.Contains(text, "\x00") {
 		return File{Problems: []Problem{{1, true, "the file has only NUL bytes, as after a crash; restore it"}}}, nil
 	}
@@ -87,14 +90,12 @@ func (p *parser) addLine(number int, line string) {
 	if isEmptyLine(line) || isComment(line) {
 		return
 	}
-	if !utf8.ValidString(line) {
-		p.warn(number, "the encoding is not UTF-8, and was read as Windows-1252; save the file as UTF-8")
-		line, _ = charmap.Windows1252.NewDecoder().String(line) // Every byte has a decoding.
-	}
 	cells, err := splitCells(p.batch.spare[len(p.batch.lines)][:0], line, p.delimiter)
 	switch {
 	case strings.Contains(line, "\x00"):
-		p.fault(number, "the line has NUL bytes, as after a crash; restore it")
+		p.fault(number, "the line has NUL bytes, as after a crash or in UTF-16 with no byte-order mark; restore the file, or save it as UTF-8")
+	case !utf8.ValidString(line):
+		p.fault(number, "the encoding is not UTF-8; save the file as UTF-8")
 	case !isPrintableASCII(line) && strings.ContainsAny(line, curlyQuotes):
 		p.fault(number, `the line has curly quotes; use straight ones (")`)
 	case err != nil:

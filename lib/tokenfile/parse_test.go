@@ -140,7 +140,7 @@ var readingCases = []readingCase{
 	{name: "curly quotes", input: "T1,ann,u1,“dev,ops”", problems: []problem{fault(1, "curly quotes")}},
 	{
 		name: "curly quotes in Windows-1252", input: "T1,ann,u1,\x93dev,ops\x94",
-		problems: []problem{warning(1, "Windows-1252"), fault(1, "curly quotes")},
+		problems: []problem{fault(1, "not UTF-8")},
 	},
 	{name: "two columns", input: "T1,ann", problems: []problem{fault(1, "uid column is missing")}},
 	{name: "empty token", input: ",kubelet,kubelet", problems: []problem{fault(1, "token is empty")}},
@@ -162,7 +162,8 @@ var readingCases = []readingCase{
 	},
 	{name: "weak token", input: "password,ann,ann,dev", rows: []string{"password|ann|ann|dev"}, checked: []problem{warning(1, "weak")}},
 	{name: "UTF-8", input: "T1,zoë,u1", rows: []string{"T1|zoë|u1|"}},
-	{name: "Windows-1252", input: "T1,zo\xeb,u1", rows: []string{"T1|zoë|u1|"}, problems: []problem{warning(1, "Windows-1252")}},
+	{name: "Windows-1252", input: "T1,zo\xeb,u1\nT2,bob,u2", rows: []string{"T2|bob|u2|"}, problems: []problem{fault(1, "not UTF-8")}},
+	{name: "UTF-16 with no mark", input: "a\x00,\x00b\x00,\x00c\x00", problems: []problem{fault(1, "UTF-16 with no byte-order mark")}},
 	{name: "formula", input: "T1,=1+1,u1", rows: []string{"T1|=1+1|u1|"}},
 	{
 		name: "semicolons in one token of a comma file", input: "T1;b;c;d,ann,u1\nT2,bob,u2",
@@ -219,7 +220,6 @@ func TestOrdinaryVariantsReadAsTheCleanFile(t *testing.T) {
 		"UTF-8 mark":             {"\ufeff" + clean, "byte-order mark"},
 		"UTF-16 LE":              {utf16(unicode.LittleEndian, unicode.UseBOM), "UTF-16"},
 		"UTF-16 BE":              {utf16(unicode.BigEndian, unicode.UseBOM), "UTF-16"},
-		"UTF-16 with no mark":    {utf16(unicode.LittleEndian, unicode.IgnoreBOM), "UTF-16"},
 		"semicolons":             {"T1;zoë;u1;dev,ops\nT2;bob;u2;\n", "only commas"},
 		"tabs":                   {"T1\tzoë\tu1\t\"dev,ops\"\nT2\tbob\tu2\t\n", "only commas"},
 		"every cell quoted":      {`"T1","zoë","u1","dev,ops"` + "\n" + `"T2","bob","u2",""`, ""},

@@ -4,39 +4,25 @@ import (
 	"strings"
 	"unicode"
 
-	"golang.org/x/text/encoding"
+	"github.com/juju/errors"
 	utf "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const byteOrderMark = "\ufeff"
 
-// decodeText returns data as text in which every line ends in LF, and whether
-// it was UTF-16. Bytes that are not UTF-8 are left for their line to deal with.
-func decodeText(data string) (text string, wasUTF16 bool) {
-	if wide := utf16Encoding(data); wide != nil {
-		if decoded, err := wide.NewDecoder().String(data); err == nil {
-			data, wasUTF16 = decoded, true
-		}
-	}
-	const dosEndOfFile = "\x1a"
-	text = strings.TrimSuffix(data, dosEndOfFile)
-	text = strings.ReplaceAll(text, "\r\n", "\n")
-	return strings.ReplaceAll(text, "\r", "\n"), wasUTF16
+// decode reads data as UTF-8, or as what its byte-order mark says. Bytes that
+// are not UTF-8 stay as they are, and cost only their own line.
+func decode(data string) (string, error) {
+	text, _, err := transform.String(utf.BOMOverride(transform.Nop), data)
+	return text, errors.Annotate(err, "cannot decode the text; save the file as UTF-8")
 }
 
-// utf16Encoding recognises UTF-16 by its byte-order mark, or by the zero bytes
-// of two ASCII characters.
-func utf16Encoding(data string) encoding.Encoding {
-	zeroesAt := func(i int) bool {
-		return len(data) >= 4 && data[i] == 0 && data[i+2] == 0 && data[1-i] != 0 && data[3-i] != 0
-	}
-	switch {
-	case strings.HasPrefix(data, "\xff\xfe"), zeroesAt(1):
-		return utf.UTF16(utf.LittleEndian, utf.IgnoreBOM)
-	case strings.HasPrefix(data, "\xfe\xff"), zeroesAt(0):
-		return utf.UTF16(utf.BigEndian, utf.IgnoreBOM)
-	}
-	return nil
+// withLF returns text with LF in place of any other line end.
+func withLF(text string) string {
+	const dosEndOfFile = "\x1a"
+	text = strings.ReplaceAll(strings.TrimSuffix(text, dosEndOfFile), "\r\n", "\n")
+	return strings.ReplaceAll(text, "\r", "\n")
 }
 
 // trim removes spaces from both ends of s, and the invisible characters that

@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	reviewPath = "/authenticate"
-
 	requestTimeout = 10 * time.Second
 	// idleTimeout outlasts the API server's own 90 seconds, so that the client
 	// is always the one to close an idle connection.
@@ -54,7 +52,6 @@ type Server struct {
 	store    *Store
 	log      *slog.Logger
 	mux      *http.ServeMux
-	reviews  *reviewer
 	metrics  *metrics
 	tls      *tls.Config
 	draining atomic.Bool
@@ -70,10 +67,10 @@ func NewServer(config Config) (*Server, error) {
 			return nil, err
 		}
 	}
-	s.reviews = &reviewer{store: store, forwarder: newForwarder(config.ForwardFile, s.log), count: s.metrics.count}
+	reviews := &reviewer{store: store, forwarder: newForwarder(config.ForwardFile, s.log), count: s.metrics.count}
 	// An API server that the stock charm configured asks at one of the last two.
-	for _, path := range []string{reviewPath, "/v1", "/v1beta1"} {
-		s.mux.Handle("POST "+path, s.reviews)
+	for _, path := range []string{"/authenticate", "/v1", "/v1beta1"} {
+		s.mux.Handle("POST "+path, reviews)
 	}
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	if config.PoolsFile != "" {
@@ -87,11 +84,6 @@ func NewServer(config Config) (*Server, error) {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if s.draining.Load() {
 		w.Header().Set("Connection", "close")
-	}
-	// The mux's deep calls make each request's goroutine copy its stack.
-	if r.Method == http.MethodPost && r.URL.Path == reviewPath {
-		s.reviews.ServeHTTP(w, r)
-		return
 	}
 	s.mux.ServeHTTP(w, r)
 }

@@ -5,8 +5,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"maps"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -42,12 +40,6 @@ func ReadUsage(path string) (map[string]Use, error) {
 
 // span is a Use in Unix nanoseconds, at a third of the size.
 type span struct{ first, last int64 }
-
-// usedToken is one line of the usage file.
-type usedToken struct {
-	id string
-	span
-}
 
 // usage collects uses for the usage file.
 type usage struct {
@@ -111,7 +103,11 @@ func (u *usage) flush(keep func(id string) bool) error {
 	if !changed {
 		return nil
 	}
-	if err := host.WriteAtomic(u.path, marshalUses(uses), 0o600); err != nil {
+	data, err := json.Marshal(uses)
+	if err == nil {
+		err = host.WriteAtomic(u.path, data, 0o600)
+	}
+	if err != nil {
 		u.mu.Lock()
 		u.dirty = true
 		u.mu.Unlock()
@@ -122,7 +118,7 @@ func (u *usage) flush(keep func(id string) bool) error {
 }
 
 // take returns a copy of the uses if they need writing, and marks them clean.
-func (u *usage) take(keep func(id string) bool, force bool) ([]usedToken, bool) {
+func (u *usage) take(keep func(id string) bool, force bool) (map[string]Use, bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	before := len(u.uses)
@@ -131,27 +127,9 @@ func (u *usage) take(keep func(id string) bool, force bool) ([]usedToken, bool) 
 		return nil, false
 	}
 	u.dirty = false
-	uses := make([]usedToken, 0, len(u.uses))
+	uses := make(map[string]Use, len(u.uses))
 	for id, use := range u.uses {
-		uses = append(uses, usedToken{id, use})
+		uses[id] = Use{time.Unix(0, use.first).UTC(), time.Unix(0, use.last).UTC()}
 	}
 	return uses, true
-}
-
-// marshalUses writes what ReadUsage reads. For thousands of tokens it needs a
-// fraction of the memory that json.Marshal would.
-func marshalUses(uses []usedToken) []byte {
-	const lineBytes = 104
-	out := append(make([]byte, 0, (len(uses)+1)*lineBytes), '{')
-	slices.SortFunc(uses, func(a, b usedToken) int { return strings.Compare(a.id, b.id) })
-	for i, use := range uses {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = appendString(append(out, '\n'), use.id)
-		out = time.Unix(0, use.first).UTC().AppendFormat(append(out, `:{"first":"`...), time.RFC3339Nano)
-		out = time.Unix(0, use.last).UTC().AppendFormat(append(out, `","last":"`...), time.RFC3339Nano)
-		out = append(out, `"}`...)
-	}
-	return append(out, "\n}\n"...)
 }

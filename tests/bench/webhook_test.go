@@ -46,13 +46,10 @@ func BenchmarkWebhook(b *testing.B) {
 		"--guard-file", rig.path("guard.json"), "--usage-file", rig.path("usage.json"), "--pools-file", rig.path("pools.yaml"),
 		"--forward-file", rig.path("forward-url"), "--metrics-listen", "127.0.0.1:0")
 	empty := rig.start("github.com/muster-charm/muster/tests/bench/emptyserver")
-	fixed := rig.start("github.com/muster-charm/muster/tests/bench/emptyserver", "--answer", `{"kind":"TokenReview","status":{`+acceptedAnswer+`}}`)
 	right, wrong := make([][]byte, webhookTokens), make([][]byte, webhookTokens)
 	for i, row := range rig.rows {
 		right[i], wrong[i] = tokenReview(row.Token), tokenReview(rig.newRow(i).Token)
 	}
-
-	musterHTTP1, emptyHTTP1 := muster.overHTTP1(), empty.overHTTP1()
 
 	s := samples{}
 	var failed int64
@@ -63,10 +60,8 @@ func BenchmarkWebhook(b *testing.B) {
 			right, wrong := right[from:from+reviewsPerRound], wrong[from:from+reviewsPerRound]
 			floor, accepting := empty.timeReviews(right, ""), muster.timeReviews(right, acceptedAnswer)
 			s.add("throughput-ratio", floor/accepting)
-			s.add("fixed-answer-ratio", fixed.timeReviews(right, acceptedAnswer)/accepting)
 			s.add("reviews/s", reviewsPerRound/accepting)
 			s.add("wrong-token-ratio", muster.timeReviews(wrong, refusedAnswer)/accepting)
-			s.add("http1-throughput-ratio", emptyHTTP1.timeReviews(right, "")/musterHTTP1.timeReviews(right, acceptedAnswer))
 		}
 		s.add("resident-MB", muster.memoryMB("VmRSS"))
 		failures, milliseconds := rig.reloadUnderLoad(muster, right[1:])
@@ -198,15 +193,6 @@ type reviewServer struct {
 	pid    int
 	url    string
 	client *http.Client
-}
-
-// overHTTP1 returns the same server, reached by a connection for each caller.
-func (s reviewServer) overHTTP1() *reviewServer {
-	roots := s.client.Transport.(*http.Transport).TLSClientConfig.RootCAs
-	s.client = &http.Client{Transport: &http.Transport{
-		TLSClientConfig: &tls.Config{RootCAs: roots}, MaxIdleConnsPerHost: webhookCallers,
-	}}
-	return &s
 }
 
 func (s *reviewServer) post(review []byte) ([]byte, error) {

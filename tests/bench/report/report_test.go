@@ -13,7 +13,7 @@ BenchmarkHooks-2   1   90 calls-at-10   90 calls-at-5000   3.000 processes   10 
 BenchmarkMore-2    1   12 size-ratio   33 hook-at-500-ms   100 hook-resident-MB   0 idle-writes   90 idle-calls
 BenchmarkOther-2   1   90 update-status-calls   3 creds-changes   2000000 sealed-bytes   10000000 charm-bytes
 BenchmarkList-2    1   131071 listing-bytes   15000 listing-rows   15000 tokens
-BenchmarkHook-2    1   0.7000 throughput-ratio   9000 reviews/s   0.9 fixed-answer-ratio   1 wrong-token-ratio   40 peak-resident-MB   30 resident-MB   0 failed-reviews
+BenchmarkHook-2    1   0.5000 throughput-ratio   5000 reviews/s   1 wrong-token-ratio   40 peak-resident-MB   30 resident-MB   0 failed-reviews
 PASS
 `
 

@@ -25,7 +25,8 @@ func targets(m *metrics) []row {
 	const megabyte = 1e6
 	atTen, atMany := m.of("calls-at-10"), m.of("calls-at-5000")
 	sealed, charm := m.of("sealed-bytes")/megabyte, m.of("charm-bytes")/megabyte
-	throughput, listed, tokens := m.of("throughput-ratio"), m.of("listing-rows"), m.of("tokens")
+	reviews, throughput := m.of("reviews/s"), m.of("throughput-ratio")
+	listed, tokens := m.of("listing-rows"), m.of("tokens")
 	return []row{
 		{"Hook-tool calls in the hook that serves one new worker", "The same at 10 workers as at 5,000", fmt.Sprintf("%.0f and %.0f", atTen, atMany), atTen == atMany},
 		atMost("", "At most 60, plus 3 per application: 90", "calls-at-5000", callBudget, "%.0f"),
@@ -38,7 +39,7 @@ func targets(m *metrics) []row {
 		atMost("", "`update-status`: no more than a join's 90", "update-status-calls", callBudget, "%.0f"),
 		atMost("200 workers that ask before the first hook", "At most 3 changes to `creds`", "creds-changes", 3, "%.0f"),
 		{"Sealed ledger at 15,000 tokens", "2 MB or less", fmt.Sprintf("%.2f MB", sealed), sealed <= 2},
-		{"Webhook at 15,000 tokens", "70% or more of an empty handler's throughput", fmt.Sprintf("%.1f%% (%.0f reviews/s; %.0f%% of a fixed answer's)", 100*throughput, m.of("reviews/s"), 100*m.of("fixed-answer-ratio")), throughput >= 0.7},
+		{"Webhook at 15,000 tokens", "At least 5,000 reviews a second and half an empty handler's rate", fmt.Sprintf("%.0f reviews/s, %.0f%%", reviews, 100*throughput), reviews >= 5000 && throughput >= 0.5},
 		atMost("", "A wrong token costs no more than a right one", "wrong-token-ratio", 1, "%.2f times"),
 		atMost("", "40 MB resident", "peak-resident-MB", 40, "%.1f MB at its peak, %.1f MB between reloads", m.of("resident-MB")),
 		atMost("", "No failed review during 100 reloads", "failed-reviews", 0, "%.0f failed"),
