@@ -19,10 +19,11 @@ type held struct {
 
 	bags  map[bagID]Bag
 	ports map[string]bool
+	state Bag
 }
 
 // commit is not atomic: secrets go first, step by step, and stay changed when a
-// later step fails. Databags and ports follow together.
+// later step fails. Databags, state and ports follow together.
 func (c *Context) commit() error {
 	if err := c.commitSecrets(); err != nil {
 		return err
@@ -52,6 +53,7 @@ func (c *Context) commit() error {
 			v.relation.SetAppBag(u.Application, update)
 		}
 	}
+	u.state = merged(u.state, c.held.state)
 	if len(c.held.ports) > 0 {
 		u.ports = put(u.ports, c.held.ports)
 		maps.DeleteFunc(u.ports, func(_ string, open bool) bool { return !open })

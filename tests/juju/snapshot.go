@@ -6,12 +6,13 @@ import (
 	"github.com/juju/charm/v12"
 )
 
-// Snapshot is a backup of the controller's data: databags, secrets, options
-// and leader settings. It does not hold which units and relations exist.
+// Snapshot is a backup of the controller's data: databags, secrets, options,
+// units' state and leader settings. It does not hold which units and relations exist.
 type Snapshot struct {
 	bags           map[*versioned]Bag
 	config         map[*Application]charm.Settings
 	leaderSettings map[*Application]Bag
+	state          map[*Unit]Bag
 	secrets        map[string]*secret
 	labels         map[labelKey]string
 }
@@ -22,12 +23,16 @@ func (m *Model) Snapshot() *Snapshot {
 		bags:           map[*versioned]Bag{},
 		config:         map[*Application]charm.Settings{},
 		leaderSettings: map[*Application]Bag{},
+		state:          map[*Unit]Bag{},
 		secrets:        cloneSecrets(m.secrets),
 		labels:         maps.Clone(m.labels),
 	}
 	m.eachBag(func(stored *versioned) { s.bags[stored] = stored.bag })
 	for _, a := range m.apps {
 		s.config[a], s.leaderSettings[a] = a.config, a.leaderSettings.bag
+		for _, u := range a.Units() {
+			s.state[u] = u.state
+		}
 	}
 	return s
 }
@@ -40,6 +45,9 @@ func (m *Model) Restore(s *Snapshot) {
 			stored.replace(bag)
 		}
 	})
+	for u, state := range s.state {
+		u.state = state
+	}
 	m.secrets, m.labels = cloneSecrets(s.secrets), maps.Clone(s.labels)
 	for _, a := range sortedValues(m.apps) {
 		if config, ok := s.config[a]; ok {

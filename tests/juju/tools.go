@@ -55,6 +55,9 @@ var tools = map[string]tool{
 	"close-port":              {nil, nil, 1, changePort("close-port", false)},
 	"resource-get":            {nil, nil, 1, resourceGet},
 
+	"state-get": {nil, []string{"format"}, 1, stateGet},
+	"state-set": {nil, []string{"file"}, anyNumber, stateSet},
+
 	"action-get":  {nil, []string{"format"}, 0, inAction(actionGet)},
 	"action-set":  {nil, nil, anyNumber, inAction(actionSet)},
 	"action-fail": {nil, nil, 1, inAction(actionFail)},

@@ -28,6 +28,7 @@ type Unit struct {
 	principal    *Unit
 	subordinates []*Unit
 	ports        map[string]bool
+	state        Bag
 	// secrets holds the ids of those that the unit owns or has read.
 	secrets     map[string]bool
 	dying, gone bool
