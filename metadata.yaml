@@ -74,4 +74,4 @@ resources:
   kubernetes:
     type: file
     filename: kubernetes.tar.gz
-    description: The official Kubernetes server tarball. Leave it out, or attach an empty file, to use the snaps.
+    description: The official Kubernetes server tarball. Leave it out, or attach an empty archive, to use the snaps.

@@ -10,5 +10,5 @@ applications:
     revision: null
     resources:
       cni-plugins: ./dist/cni-plugins.tar.gz
-      # An empty file means the snaps. Name a server tarball to run that instead.
+      # An empty archive means the snaps. Name a server tarball to run that instead.
       kubernetes: ./dist/empty.tar.gz

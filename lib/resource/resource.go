@@ -3,6 +3,7 @@ package resource
 
 import (
 	"archive/tar"
+	"bytes"
 	"compress/gzip"
 	"crypto/sha256"
 	"encoding/hex"
@@ -22,8 +23,19 @@ func Corruptf(format string, args ...any) error {
 	return errors.WithType(errors.Errorf(format, args...), ErrCorrupt)
 }
 
-// Digest returns the SHA-256 of a file in hexadecimal, or "" for an empty file,
-// which is how Juju is told that there is no resource.
+// Empty returns a tarball without entries. It stands for no resource where Juju
+// insists on one, since Juju 4 refuses a file of no bytes.
+func Empty() []byte {
+	// Writing to memory cannot fail.
+	var archive bytes.Buffer
+	zipped := gzip.NewWriter(&archive)
+	_ = tar.NewWriter(zipped).Close()
+	_ = zipped.Close()
+	return archive.Bytes()
+}
+
+// Digest returns the SHA-256 of a file in hexadecimal, or "" for one that stands
+// for no resource: a tarball without entries, or a file of no bytes.
 func Digest(archive string) (string, error) {
 	file, err := os.Open(archive)
 	if err != nil {
@@ -31,10 +43,27 @@ func Digest(archive string) (string, error) {
 	}
 	defer file.Close()
 	digest := sha256.New()
-	if size, err := io.Copy(digest, file); err != nil || size == 0 {
+	size, err := io.Copy(digest, file)
+	if err != nil || size == 0 {
 		return "", errors.Annotate(err, "cannot read the resource")
 	}
+	if hasNoEntries(io.NewSectionReader(file, 0, size)) {
+		return "", nil
+	}
 	return hex.EncodeToString(digest.Sum(nil)), nil
+}
+
+// hasNoEntries is false for a damaged tarball, so that Walk gets to report it.
+func hasNoEntries(archive io.Reader) bool {
+	unzipped, err := gzip.NewReader(archive)
+	if err != nil {
+		return false
+	}
+	if _, err := tar.NewReader(unzipped).Next(); !errors.Is(err, io.EOF) {
+		return false
+	}
+	_, err = io.Copy(io.Discard, unzipped)
+	return err == nil
 }
 
 // Walk streams each regular file of a tarball to visit, under a clean relative

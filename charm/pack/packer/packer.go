@@ -19,6 +19,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/resource"
 )
 
 // BinaryPath is where the charm holds the muster binary.
@@ -29,7 +30,7 @@ const dispatch = "#!/bin/sh\nexec \"${0%/*}/" + BinaryPath + "\"\n"
 
 var (
 	architectures  = []string{"amd64", "arm64", "s390x"}
-	ubuntuReleases = []string{"22.04", "24.04"}
+	ubuntuReleases = []string{"20.04", "22.04", "24.04"}
 	sourceFiles    = []string{"metadata.yaml", "config.yaml", "actions.yaml", "lxd-profile.yaml", "LICENSE"}
 	versionPattern = regexp.MustCompile(`^[-\w.+/]+$`)
 )
@@ -48,7 +49,7 @@ type Config struct {
 type Result struct {
 	Charm  string
 	Binary string
-	// EmptyResource is a file of no bytes, for resources that Juju insists on.
+	// EmptyResource is a tarball without entries, for resources that Juju insists on.
 	EmptyResource string
 	Version       string
 	// Size is the charm's, in bytes.
@@ -99,7 +100,7 @@ func Pack(ctx context.Context, config Config) (Result, error) {
 	if err := host.WriteAtomic(result.Charm, archive, 0o644); err != nil {
 		return Result{}, err
 	}
-	return result, host.WriteAtomic(result.EmptyResource, nil, 0o644)
+	return result, host.WriteAtomic(result.EmptyResource, resource.Empty(), 0o644)
 }
 
 func describe(ctx context.Context, source string) string {

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/resource"
 )
 
 func pack(t *testing.T) (Result, []byte) {
@@ -69,15 +70,24 @@ func TestPackedCharm(t *testing.T) {
 			bases = append(bases, base.Name+"@"+base.Channel.Track)
 			assert.Equal(t, []string{runtime.GOARCH}, base.Architectures)
 		}
-		assert.Equal(t, []string{"ubuntu@22.04", "ubuntu@24.04"}, bases)
+		assert.Equal(t, []string{"ubuntu@20.04", "ubuntu@22.04", "ubuntu@24.04"}, bases)
 		assert.Equal(t, "true", ch.LXDProfile().Config["security.nesting"])
 
 		out, err := exec.Command(result.Binary, "--version").Output()
 		require.NoError(t, err)
 		assert.Contains(t, string(out), "1.2.3")
-		empty, err := os.ReadFile(result.EmptyResource)
+	})
+
+	t.Run("comes with an empty resource that has bytes, as Juju 4 demands", func(t *testing.T) {
+		content, err := os.ReadFile(result.EmptyResource)
 		require.NoError(t, err)
-		assert.Empty(t, empty)
+		assert.NotEmpty(t, content)
+		entries, err := exec.Command("tar", "-tzf", result.EmptyResource).CombinedOutput()
+		require.NoError(t, err, "%s", entries)
+		assert.Empty(t, entries)
+		digest, err := resource.Digest(result.EmptyResource)
+		require.NoError(t, err)
+		assert.Empty(t, digest)
 	})
 
 	t.Run("runs a hook through dispatch and through its link", func(t *testing.T) {
