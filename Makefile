@@ -5,10 +5,18 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster
 
 # GOARCH chooses the charm's architecture. Tools and tests run on this machine.
 GO := env -u GOARCH go
-# To cache a result, go test logs each file that the tests open, and then reads
-# that log into memory: 20 GB of it after a soak. -count=1 turns the cache off.
-GOTEST := $(GO) test -count=1
+# Everything is built as the charm is, so that each package is compiled once.
+# -race needs CGO_ENABLED=1.
+export CGO_ENABLED ?= 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
+# Many tests wait for a server or the clock, so more run at once than there are
+# cores. `make lint` runs vet.
+JOBS ?= $(shell expr $$(nproc) + 2)
+GOTEST = GOGC=400 GOMEMLIMIT=2GiB $(GO) test -vet=off -p $(JOBS) -parallel $(JOBS)
 TESTFLAGS ?=
+# Packages start in the order given, and a long one must not be left for last.
+LONGEST := ./tests/e2e ./tests/scenario ./tests/bench ./tests/demo ./tests/model
 
 LINT_VERSION := 2.12.2
 LINT := $(CACHE)/lint/bin/golangci-lint
@@ -22,7 +30,7 @@ CNI_SHA256 = $(CNI_SHA256_$(GOARCH))
 CNI_URL = https://github.com/containernetworking/plugins/releases/download/$(CNI_VERSION)/cni-plugins-linux-$(GOARCH)-$(CNI_VERSION).tgz
 CNI := dist/cni-plugins.tar.gz
 
-.PHONY: charm cni-plugins test demo soak bench docs lint clean help
+.PHONY: charm cni-plugins test quick demo soak bench docs lint clean help
 
 charm: ## Pack the charm and the muster command into dist/ (GOARCH=arm64 for Arm)
 	$(GO) run ./charm/pack -arch $(GOARCH)
@@ -41,17 +49,22 @@ cni-plugins: ## Fetch the cni-plugins resource into dist/, and check its checksu
 	@echo "$(CNI) holds the CNI plugins $(CNI_VERSION) for $(GOARCH)"
 
 test: ## Run every test, installing Kubernetes and etcd in the user's cache if need be
-	$(GOTEST) -timeout 60m $(TESTFLAGS) ./...
+	$(GOTEST) -count=1 -timeout 60m $(TESTFLAGS) $(LONGEST) ./...
 
-# The demo is built as the charm is, so that a first run compiles their packages once.
+quick: ## Run the short tests of the packages that a change can affect
+	$(GOTEST) -short $(TESTFLAGS) ./tests/scenario $$($(GO) list ./... | grep -Ev '/tests/(e2e|bench|demo|install)$$')
+	@echo "Left to make test: Full and Packed clusters, most random sequences, and tests/e2e, bench, demo and install."
+
 demo: ## Run a small cluster on this machine, without Juju (DEMOFLAGS=-keep leaves it running)
 	@echo "Building the demo..."
 	@work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT HUP INT TERM && \
-		GOTMPDIR="$$work" CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -o dist/demo ./tests/demo
+		GOTMPDIR="$$work" $(GO) build -buildvcs=false -o dist/demo ./tests/demo
 	@exec dist/demo $(DEMOFLAGS)
 
+# To cache a result, go test logs each file that the tests open, and then reads
+# that log into memory: 20 GB of it after a soak. -count=1 turns the cache off.
 soak: ## Check the promises over 10,000 random sequences of events
-	MUSTER_SOAK=10000 $(GOTEST) ./tests/model -timeout 0
+	MUSTER_SOAK=10000 $(GOTEST) -count=1 -timeout 0 ./tests/model
 
 bench: ## Measure hooks and the webhook against their targets
 	$(GO) run ./tests/bench/report

@@ -32,8 +32,6 @@ const (
 type Config struct {
 	// Dir receives the server's files and its log.
 	Dir string
-	// Etcd is shared with other servers. If nil, the server gets its own.
-	Etcd *Etcd
 	// TokenRows are added to the server's static token file.
 	TokenRows string
 	// Flags come last, and so override those that take a single value.
@@ -54,7 +52,7 @@ type Server struct {
 	LogFile string
 
 	process *proc.Process
-	ownEtcd *Etcd
+	etcd    *Etcd
 }
 
 // Start starts a server and waits until it is ready. ctx bounds only that wait.
@@ -64,11 +62,8 @@ func Start(ctx context.Context, config Config) (s *Server, err error) {
 		return nil, err
 	}
 	s.HTTP = newClient(s.CA, nil)
-	if config.Etcd == nil {
-		if s.ownEtcd, err = StartEtcd(ctx, config.Dir, nil); err != nil {
-			return nil, err
-		}
-		config.Etcd = s.ownEtcd
+	if s.etcd, err = StartEtcd(ctx, config.Dir, nil); err != nil {
+		return nil, err
 	}
 	if err := s.start(ctx, config); err != nil {
 		s.Stop()
@@ -94,7 +89,6 @@ func (s *Server) start(ctx context.Context, config Config) error {
 	files, err := fileFlags(config.Dir, "kube-apiserver", map[string][]byte{
 		"client-ca-file": s.CA.Cert, "tls-cert-file": serving.Cert, "tls-private-key-file": serving.Key,
 		"service-account-key-file": serving.Cert, "service-account-signing-key-file": serving.Key,
-		"etcd-cafile": config.Etcd.CA.Cert, "etcd-certfile": config.Etcd.Client.Cert, "etcd-keyfile": config.Etcd.Client.Key,
 		"token-auth-file": []byte(s.AdminToken + ",admin,admin,system:masters\n" + config.TokenRows),
 	})
 	if err != nil {
@@ -103,7 +97,7 @@ func (s *Server) start(ctx context.Context, config Config) error {
 	flags := slices.Concat(files, []string{
 		"--bind-address=" + host.Loopback, "--advertise-address=" + host.Loopback, "--secure-port=" + strconv.Itoa(port),
 		"--endpoint-reconciler-type=none", // Kubernetes refuses a loopback address as an endpoint.
-		"--etcd-servers=" + config.Etcd.URL,
+		"--etcd-servers=" + s.etcd.URL,
 		"--service-cluster-ip-range=10.152.183.0/24",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction",
@@ -136,15 +130,13 @@ func (s *Server) Do(ctx context.Context, bearer, method, path, body string) (sta
 	return send(ctx, s.HTTP, bearer, method, s.URL+path, body)
 }
 
-// Stop ends the server, and its etcd unless that is shared.
+// Stop ends the server and its etcd.
 func (s *Server) Stop() {
 	s.HTTP.CloseIdleConnections()
 	if s.process != nil {
 		s.process.Kill()
 	}
-	if s.ownEtcd != nil {
-		s.ownEtcd.Stop()
-	}
+	s.etcd.Stop()
 }
 
 func start(ctx context.Context, cmd *exec.Cmd, logFile string, ready func(context.Context) error) (*proc.Process, error) {

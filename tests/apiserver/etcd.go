@@ -3,6 +3,7 @@ package apiserver
 import (
 	"context"
 	"crypto/tls"
+	"net/http"
 	"os/exec"
 	"path/filepath"
 
@@ -14,10 +15,10 @@ import (
 	"github.com/muster-charm/muster/tests/proc"
 )
 
-// Etcd is a real one-member etcd that, like the etcd charm's, serves only TLS
-// and only to clients with a certificate.
+// Etcd is a real one-member etcd.
 type Etcd struct {
-	URL    string
+	URL string
+	// CA and Client are set if it serves TLS.
 	CA     *pki.CA
 	Client pki.Pair
 
@@ -25,50 +26,36 @@ type Etcd struct {
 }
 
 // StartEtcd starts etcd with its data and log in dir, and waits until it is
-// healthy. ctx bounds only that wait. If ca is nil, etcd gets one of its own.
+// healthy. ctx bounds only that wait. Like the etcd charm's, it serves only TLS,
+// and only to clients with a certificate from ca. If ca is nil it serves plain
+// text, for far less CPU time.
 func StartEtcd(ctx context.Context, dir string, ca *pki.CA) (*Etcd, error) {
 	bins, err := kubebin.Find()
 	if err != nil {
 		return nil, err
 	}
-	if ca == nil {
-		if ca, err = pki.NewCA("etcd"); err != nil {
-			return nil, err
-		}
-	}
 	var clientPort, peerPort int
 	if err := proc.ReservePorts(&clientPort, &peerPort); err != nil {
 		return nil, err
 	}
-	e := &Etcd{URL: "https://" + host.LocalAddress(clientPort), CA: ca}
-	if e.Client, err = ca.Client("client"); err != nil {
-		return nil, err
+	e := &Etcd{URL: "http://" + host.LocalAddress(clientPort), CA: ca}
+	client, flags := &http.Client{Transport: &http.Transport{}}, []string(nil)
+	if ca != nil {
+		e.URL = "https://" + host.LocalAddress(clientPort)
+		if client, flags, err = e.certify(dir); err != nil {
+			return nil, err
+		}
 	}
-	identity, err := e.Client.TLS()
-	if err != nil {
-		return nil, errors.Annotate(err, "cannot load etcd's client certificate")
-	}
-	serving, err := ca.Server("etcd", host.Loopback)
-	if err != nil {
-		return nil, err
-	}
-	files, err := fileFlags(dir, "etcd", map[string][]byte{
-		"trusted-ca-file": ca.Cert, "cert-file": serving.Cert, "key-file": serving.Key,
-	})
-	if err != nil {
-		return nil, err
-	}
+	defer client.CloseIdleConnections()
 	peerURL := "http://" + host.LocalAddress(peerPort)
-	cmd := exec.Command(bins["etcd"], append(files,
-		"--data-dir="+filepath.Join(dir, "etcd-data"), "--client-cert-auth",
+	cmd := exec.Command(bins["etcd"], append(flags,
+		"--data-dir="+filepath.Join(dir, "etcd-data"),
 		"--listen-client-urls="+e.URL, "--advertise-client-urls="+e.URL,
 		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL,
 	)...)
 	// etcd refuses to start if an inherited ETCD_ variable repeats a flag, and
 	// before 3.5 on Arm without this one.
 	cmd.Env = []string{"ETCD_UNSUPPORTED_ARCH=arm64"}
-	client := newClient(ca, []tls.Certificate{identity})
-	defer client.CloseIdleConnections()
 	e.process, err = start(ctx, cmd, filepath.Join(dir, "etcd.log"), func(ctx context.Context) error {
 		return expectOK(send(ctx, client, "", "GET", e.URL+"/health", ""))
 	})
@@ -76,6 +63,26 @@ func StartEtcd(ctx context.Context, dir string, ca *pki.CA) (*Etcd, error) {
 		return nil, err
 	}
 	return e, nil
+}
+
+// certify issues the certificates. It returns a client that has one, and the
+// flags that make etcd demand it.
+func (e *Etcd) certify(dir string) (client *http.Client, flags []string, err error) {
+	if e.Client, err = e.CA.Client("client"); err != nil {
+		return nil, nil, err
+	}
+	identity, err := e.Client.TLS()
+	if err != nil {
+		return nil, nil, errors.Annotate(err, "cannot load etcd's client certificate")
+	}
+	serving, err := e.CA.Server("etcd", host.Loopback)
+	if err != nil {
+		return nil, nil, err
+	}
+	flags, err = fileFlags(dir, "etcd", map[string][]byte{
+		"trusted-ca-file": e.CA.Cert, "cert-file": serving.Cert, "key-file": serving.Key,
+	})
+	return newClient(e.CA, []tls.Certificate{identity}), append(flags, "--client-cert-auth"), err
 }
 
 // Stop ends etcd.

@@ -20,7 +20,10 @@ func (cp *ControlPlane) Try(tok token.Value, method, path, body string) (status 
 	if cp.cluster.options.Mode == Packed {
 		// A new connection each time, so that a restart cannot go unnoticed.
 		transport = &http.Transport{
-			TLSClientConfig:   &tls.Config{RootCAs: cp.cluster.CA.Pool(), MinVersion: tls.VersionTLS12},
+			TLSClientConfig: &tls.Config{
+				RootCAs: cp.cluster.CA.Pool(), MinVersion: tls.VersionTLS12,
+				CurvePreferences: []tls.CurveID{tls.CurveP256}, // Its handshake is the cheapest.
+			},
 			DisableKeepAlives: true,
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	"github.com/muster-charm/muster/lib/hooktool"
@@ -109,6 +110,9 @@ func Start(t TB, options Options) *Cluster {
 // Deploy is Start without running any hook.
 func Deploy(t TB, options Options) *Cluster {
 	t.Helper()
+	if test, ok := t.(*testing.T); ok && options.Mode != Bare && testing.Short() {
+		test.Skip("-short leaves out Full and Packed clusters")
+	}
 	c := &Cluster{
 		Model:   juju.NewModel(t, juju.Options{Seed: options.Seed, Juju4: options.Juju4}),
 		t:       t,

@@ -16,6 +16,7 @@ import (
 	"github.com/muster-charm/muster/charm/pack/packer"
 	"github.com/muster-charm/muster/tests/cluster/relay"
 	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/proc"
 )
 
 // build is the packed charm, and the program that stands for every hook tool.
@@ -58,10 +59,7 @@ func (cp *ControlPlane) unpack() error {
 			return err
 		}
 	}
-	// A child forked now would hold the binary open, and it could not be run.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	return archive.ExpandTo(cp.CharmDir)
+	return proc.WriteProgram(func() error { return archive.ExpandTo(cp.CharmDir) })
 }
 
 func (cp *ControlPlane) runPacked(hook *juju.Context) error {

@@ -64,6 +64,7 @@ func controllerTokens(cp *cluster.ControlPlane) []token.Value {
 }
 
 func TestRealControllersRunADeploymentThroughARotationWithoutARestart(t *testing.T) {
+	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Mode: cluster.Packed, Controllers: true, Config: map[string]string{
 		"rotation-overlap": "1s",
 		// No kubelet runs here to keep the Node alive.

@@ -17,6 +17,7 @@ import (
 	"github.com/muster-charm/muster/tests/cluster"
 	"github.com/muster-charm/muster/tests/juju"
 	"github.com/muster-charm/muster/tests/machine"
+	"github.com/muster-charm/muster/tests/proc"
 )
 
 const webhookUnit = "muster-webhook.service"
@@ -28,6 +29,7 @@ type threeUnits struct {
 }
 
 func TestThreeAPIServersOnOneEtcd(t *testing.T) {
+	t.Parallel()
 	c := cluster.Start(t, cluster.Options{
 		Mode: cluster.Packed, Units: 3, Unwatched: true, Config: map[string]string{"rotation-overlap": shortOverlap.String()},
 	})
@@ -78,7 +80,7 @@ func (s threeUnits) packRevision(t *testing.T, version string) *juju.Charm {
 	return muster.With(func(hook *juju.Context) error {
 		if hook.Record.Hook == "upgrade-charm" {
 			require.NoError(t, os.RemoveAll(hook.Unit.CharmDir))
-			require.NoError(t, archive.ExpandTo(hook.Unit.CharmDir))
+			require.NoError(t, proc.WriteProgram(func() error { return archive.ExpandTo(hook.Unit.CharmDir) }))
 		}
 		return muster.Dispatch(hook)
 	})

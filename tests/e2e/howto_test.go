@@ -29,6 +29,7 @@ type manual struct {
 }
 
 func TestTheHowToPagesAsWritten(t *testing.T) {
+	t.Parallel()
 	rule, _ := howToAddAPool(t)
 	c := cluster.Deploy(t, cluster.Options{
 		Mode: cluster.Packed, Name: "kubernetes-control-plane", Unwatched: true, Config: map[string]string{"pools": rule},

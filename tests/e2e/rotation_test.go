@@ -30,6 +30,7 @@ type oneWorker struct {
 }
 
 func TestTheLifeOfTokens(t *testing.T) {
+	t.Parallel()
 	c := cluster.Deploy(t, cluster.Options{
 		Mode: cluster.Packed, Unwatched: true, Config: map[string]string{"rotation-overlap": shortOverlap.String()},
 	})

@@ -20,6 +20,7 @@ import (
 
 // Starting a cluster is slow, so these promises share one.
 func TestRealServices(t *testing.T) {
+	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Mode: cluster.Packed, Units: 2})
 	t.Run("the shared CA vouches for nobody", func(t *testing.T) { sharedCAVouchesForNobody(t, c) })
 	t.Run("a new webhook fails no request", func(t *testing.T) { newWebhookFailsNoRequest(t, c) })

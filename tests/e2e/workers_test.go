@@ -27,6 +27,7 @@ type twoPools struct {
 }
 
 func TestWorkersOnARealAPIServer(t *testing.T) {
+	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Mode: cluster.Packed})
 	s := twoPools{Cluster: c, cp: c.Leader(), metal: c.AddPool("metal", 1), vm: c.AddPool("vm", 1)}
 	s.vm.AddNumbered(10)

@@ -168,7 +168,7 @@ func writeFile(path, content string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	return os.WriteFile(path, []byte(content), 0o755)
+	return proc.WriteProgram(func() error { return os.WriteFile(path, []byte(content), 0o755) })
 }
 
 // splitFlags separates a command's operands from its --flag[=value] arguments,

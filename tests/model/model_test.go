@@ -22,8 +22,9 @@ import (
 
 // What runs unless MUSTER_SOAK asks for a number of random sequences.
 const (
-	quickSequences = 100
-	quickSeed      = 1
+	usualSequences = 100
+	shortSequences = 15 // With -short.
+	usualSeed      = 1
 )
 
 // meanEvents is the mean length of a sequence.
@@ -35,14 +36,17 @@ func TestMain(m *testing.M) {
 }
 
 func TestThePromisesHoldWhateverHappens(t *testing.T) {
-	shards, sequences := 1, quickSequences
+	shards, sequences := 1, usualSequences
+	if testing.Short() {
+		sequences = shortSequences
+	}
 	if soak := os.Getenv("MUSTER_SOAK"); soak != "" {
 		total, err := strconv.Atoi(soak)
 		require.NoError(t, err, "MUSTER_SOAK is a number of sequences")
 		shards = runtime.GOMAXPROCS(0)
 		sequences = (total + shards - 1) / shards
 	} else {
-		setUnlessGiven(t, "rapid.seed", quickSeed)
+		setUnlessGiven(t, "rapid.seed", usualSeed)
 	}
 	setUnlessGiven(t, "rapid.checks", sequences)
 	setUnlessGiven(t, "rapid.steps", meanEvents)

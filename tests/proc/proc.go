@@ -65,6 +65,14 @@ func Start(cmd *exec.Cmd, logFile string) (*Process, error) {
 	return p, nil
 }
 
+// WriteProgram calls write, which writes a program that is about to be run. No
+// child is forked meanwhile: it would hold the file open, and so unable to run.
+func WriteProgram(write func() error) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return write()
+}
+
 // PID returns the process id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 

@@ -70,6 +70,7 @@ func (b releasedBundle) deploy(t *testing.T, seed uint64) (*cluster.Cluster, *cl
 }
 
 func TestBundlesSettleToActiveInAnyOrder(t *testing.T) {
+	t.Parallel()
 	for _, b := range []releasedBundle{charmedKubernetes, kubernetesCore} {
 		for seed := range *bundleOrders {
 			t.Run(fmt.Sprintf("%s/%d", b.name, seed), func(t *testing.T) {

@@ -96,7 +96,10 @@ func (u *unit) startWebhook() {
 	self, err := os.Executable()
 	u.check(err)
 	address, program := host.LocalAddress(u.webhookPort), filepath.Join(u.venv(), machine.StockWebhook)
-	_, err = u.Host.WriteFile(strings.TrimPrefix(program, u.Host.Root), []byte(kubebin.Wrapper(self, webhookArg, u.Host.Root, address)), 0o755)
+	err = proc.WriteProgram(func() error {
+		_, err := u.Host.WriteFile(strings.TrimPrefix(program, u.Host.Root), []byte(kubebin.Wrapper(self, webhookArg, u.Host.Root, address)), 0o755)
+		return err
+	})
 	u.check(err)
 	server := address + "/v1"
 	if u.options.Reactive {
