@@ -52,6 +52,8 @@ func cutQuoted(s string) (cell, after string, closed bool) {
 // delimiters are in order of preference.
 const delimiters = ",;\t|"
 
+func isDelimiter(r rune) bool { return strings.ContainsRune(delimiters, r) }
+
 // detectDelimiter returns the delimiter that most of the first rows use. One
 // for the whole file keeps a semicolon in a password from splitting it.
 func detectDelimiter(text string) byte {
@@ -59,7 +61,7 @@ func detectDelimiter(text string) byte {
 	votes := make([]int, len(delimiters))
 	voters := 0
 	for line := range strings.SplitSeq(text, "\n") {
-		if len(line) > MaxLineBytes || voters == sample {
+		if voters == sample {
 			break
 		}
 		if i := strings.IndexByte(delimiters, lineDelimiter(line)); i >= 0 {
@@ -111,6 +113,6 @@ func isComment(line string) bool {
 // quotes of empty cells.
 func isEmptyLine(line string) bool {
 	return !strings.ContainsFunc(line, func(r rune) bool {
-		return !isBlank(r) && r != '"' && !strings.ContainsRune(delimiters, r)
+		return !isBlank(r) && r != '"' && !isDelimiter(r)
 	})
 }

@@ -1,84 +1,149 @@
 package tokenfile
 
 import (
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 )
 
 // columnNames are what people call the columns, in lower case and without
-// punctuation.
+// punctuation. A cell with one of these can mark a line as a header.
 var columnNames = map[string]int{
 	"token": tokenColumn, "tokens": tokenColumn, "bearertoken": tokenColumn, "authtoken": tokenColumn,
-	"apitoken": tokenColumn, "accesstoken": tokenColumn, "password": tokenColumn, "secret": tokenColumn,
-	"user": userColumn, "username": userColumn, "name": userColumn,
+	"apitoken": tokenColumn, "accesstoken": tokenColumn, "apikey": tokenColumn, "password": tokenColumn, "secret": tokenColumn,
+	"user": userColumn, "username": userColumn, "login": userColumn,
 	"uid": uidColumn, "userid": uidColumn, "useruid": uidColumn,
 	"group": groupsColumn, "groups": groupsColumn,
-	"role": roleColumn, "id": idColumn, "tokenid": idColumn, "issued": issuedColumn,
-	"expires": expiresColumn, "expiry": expiresColumn,
+	"role": roleColumn, "id": idColumn, "tokenid": idColumn, "issued": issuedColumn, "issuedat": issuedColumn,
+	"expires": expiresColumn, "expiresat": expiresColumn, "expireson": expiresColumn, "expiry": expiresColumn,
+	"expirydate": expiresColumn, "expiration": expiresColumn, "expirationdate": expiresColumn,
+	"validuntil": expiresColumn, "notafter": expiresColumn,
 }
 
-const (
-	noColumn          = -1
-	longestColumnName = 20
-)
+// secondNames stand for a column that no other cell of the header names.
+var secondNames = map[string]int{"name": userColumn, "email": userColumn, "id": uidColumn}
 
-const reorderedWarning = "the columns are read as this header names them, but kube-apiserver would not; reorder them as token,user,uid,groups"
+const noColumn = -1
 
-func columnNamed(cell string) int {
-	if len(cell) > longestColumnName {
-		return noColumn
+// plainName returns cell as the tables of names would have it.
+func plainName(cell string) string {
+	const longestName = 24
+	if len(cell) > longestName {
+		return ""
 	}
-	name := strings.Map(func(r rune) rune {
-		if strings.ContainsRune(" -_.()", r) {
+	return strings.Map(func(r rune) rune {
+		if !isAlphanumeric(r) {
 			return -1
 		}
 		return unicode.ToLower(r)
 	}, cell)
-	if column, known := columnNames[name]; known {
-		return column
+}
+
+func isColumnName(cell string) bool {
+	name := plainName(cell)
+	_, first := columnNames[name]
+	_, second := secondNames[name]
+	return first || second
+}
+
+// isHeader reports whether cells are meant as the names of columns, whether or
+// not readHeader can follow them.
+func isHeader(cells []string) bool {
+	first := cells[0]
+	if !isWords(first) && !strings.Contains(first, " ") || slices.ContainsFunc(cells, looksRandom) {
+		return false
 	}
-	return noColumn
+	filled := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return cell == "" })
+	names := slices.Compact(slices.DeleteFunc(slices.Clone(filled), func(cell string) bool { return !isColumnName(cell) }))
+	switch {
+	case len(names) > 1:
+		return true
+	case len(filled) < requiredColumns || !all(filled, isWords):
+		return false
+	case len(names) == 1 && names[0] != first, plainName(first) == "token":
+		return true
+	}
+	return all(filled, isCapitalised) // In another language, perhaps.
+}
+
+func all(cells []string, test func(string) bool) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return !test(cell) })
 }
 
 // order gives the column of each cell in a line. It is nil for the usual order.
 type order []int
 
-// readHeader reports whether cells are column names, and in which order.
-func readHeader(cells []string) (o order, isHeader bool) {
-	if cells[0] != "" && columnNamed(cells[0]) == noColumn {
-		return nil, false
+// readHeader returns the order that a header gives, or why it gives none.
+func readHeader(cells []string) (o order, fault string) {
+	for len(cells) > 0 && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
 	}
-	for _, cell := range cells {
-		o = append(o, columnNamed(cell))
-	}
-	// Without its token column, a table must not make tokens of its user names.
-	hasUID := slices.Contains(o, uidColumn) && !slices.Contains(o[:min(len(o), requiredColumns)], noColumn)
-	if !slices.Contains(o, userColumn) || !slices.Contains(o, tokenColumn) && !hasUID {
-		return nil, strings.EqualFold(cells[0], "token")
-	}
-	if i := slices.Index(o, idColumn); i >= 0 && !slices.Contains(o, uidColumn) {
-		o[i] = uidColumn
-	}
-	for i, column := range o {
-		if column != i && column != noColumn {
-			return o, true
+	o = slices.Repeat(order{noColumn}, len(cells))
+	for _, names := range []map[string]int{columnNames, secondNames} {
+		taken := slices.Clone(o)
+		for i, cell := range cells {
+			column, known := names[plainName(cell)]
+			if !known || slices.Contains(taken, column) {
+				continue
+			}
+			if other := slices.Index(o, column); other >= 0 {
+				return nil, fmt.Sprintf("columns %d and %d of the header mean the same; rename or delete one", other+1, i+1)
+			}
+			o[i] = column
 		}
 	}
-	return nil, true
+	switch {
+	case !slices.Contains(o, tokenColumn):
+		return nil, "the header names no token column; name the columns token,user,uid,groups, or delete the line if it is a title"
+	case !slices.Contains(o, userColumn):
+		return nil, "the header names no user column; name the columns token,user,uid,groups"
+	case len(o) >= requiredColumns && o.keepsPlaces(len(o)):
+		return nil, ""
+	}
+	// A role means something only beside Muster's id.
+	if i := slices.Index(o, roleColumn); i >= 0 && !slices.Contains(o, idColumn) {
+		o[i] = noColumn
+	}
+	return o, ""
 }
 
-// arrange returns cells in the usual order. It never returns more than a
-// record has, on which gocsv would panic.
-func (o order) arrange(cells []string) []string {
-	if o == nil {
-		return cells[:min(len(cells), columnCount)]
-	}
-	arranged := make([]string, columnCount)
-	for i, cell := range cells[:min(len(cells), len(o))] {
-		if column := o[i]; column != noColumn && arranged[column] == "" {
-			arranged[column] = cell
+// keepsPlaces reports whether the first n cells are in their usual places.
+func (o order) keepsPlaces(n int) bool {
+	for i, column := range o[:min(n, len(o))] {
+		if column != i {
+			return false
 		}
 	}
-	return arranged
+	return true
+}
+
+// ignored lists the first few numbers of the named columns that are not read.
+func (o order) ignored(header []string) string {
+	const few = 10
+	var numbers []string
+	for i, column := range o {
+		if column == noColumn && header[i] != "" {
+			numbers = append(numbers, strconv.Itoa(i+1))
+		}
+	}
+	if len(numbers) > few {
+		numbers = append(numbers[:few], "and more")
+	}
+	return strings.Join(numbers, ", ")
+}
+
+// arrange puts cells in the usual order.
+func (o order) arrange(cells []string) record {
+	var c [columnCount]string
+	if o == nil {
+		copy(c[:], cells)
+	}
+	for i, column := range o[:min(len(o), len(cells))] {
+		if column != noColumn {
+			c[column] = cells[i]
+		}
+	}
+	return record{c[tokenColumn], c[userColumn], c[uidColumn], c[groupsColumn], c[roleColumn], c[idColumn], c[issuedColumn], c[expiresColumn]}
 }

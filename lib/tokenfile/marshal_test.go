@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,7 +42,7 @@ func TestMarshalRefusesWhatWouldBeReadAsSomethingElse(t *testing.T) {
 		"has a comma":            {Token: t1, User: "ann", Groups: []string{"dev,system:masters"}},
 		"ends with a space":      {Token: t1, User: "ann "},
 		"comment":                {Token: "#" + t1, User: "ann"},
-		"64 KiB":                 {Token: t1, User: strings.Repeat(`"`, 40_000)},
+		"64 KiB":                 {Token: t1, User: strings.Repeat(`"`, 40_000), ID: "0123456789ab"},
 		"outside the years":      {Token: t1, User: "ann", Expires: time.Date(12026, 1, 1, 0, 0, 0, 0, time.UTC)},
 		"a role needs an id of ": {Token: t1, User: "ann", Role: "user"},
 	} {
@@ -101,7 +102,11 @@ func TestWhateverIsWrittenReadsBackTheSame(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var rows []tokenfile.Row
 		for _, row := range rapid.SliceOfDistinct(anyRow, func(r tokenfile.Row) token.Value { return r.Token }).Draw(t, "rows") {
-			if row.Validate() == nil {
+			_, err := tokenfile.Marshal([]tokenfile.Row{row})
+			if row.ID != "" && row.Validate() == nil {
+				require.NoError(t, err, "a valid row can be written once it has an id")
+			}
+			if err == nil {
 				rows = append(rows, row)
 			}
 		}
@@ -115,7 +120,7 @@ func TestWhateverIsWrittenReadsBackTheSame(t *testing.T) {
 func TestALargeFileReadsBackTheSame(t *testing.T) { assertReadsBack(t, fleet(1000)) }
 
 func FuzzParse(f *testing.F) {
-	for _, c := range readingCases {
+	for _, c := range slices.Concat(readingCases, doubtfulCases) {
 		if len(c.input) < 1000 {
 			f.Add([]byte(expand(c.input)))
 		}

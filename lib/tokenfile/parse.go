@@ -1,205 +1,229 @@
 package tokenfile
 
 import (
-	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/gocarina/gocsv"
-	"github.com/juju/errors"
-
 	"github.com/muster-charm/muster/lib/token"
 )
 
-// batchLines is how many lines gocsv decodes at a time. It keeps the cells of
-// a large file from all being in memory at once.
-const batchLines = 256
-
 // Parse reads a token file. A bad line becomes a Problem and costs no other
-// line. Only a file or a line over its limit is an error.
-func Parse(data []byte) (File, error) { return parse(string(data)) }
+// line, unless it is their header. Only a file over a limit is an error.
+func Parse(data []byte) (File, error) { return parse(string(data), nil) }
 
-func parse(data string) (File, error) {
+// parse shows each line to checks too, if there are any.
+func parse(data string, checks *checker) (File, error) {
 	if len(data) > MaxFileBytes {
 		return File{}, errFileTooLarge
 	}
-	text, err := decode(data)
+	decoded, err := decode(data)
 	if err != nil {
 		return File{}, err
 	}
-	text = withLF(text)
+	text := withLF(decoded)
+	p := &parser{checks: checks}
 	if strings.Trim(text, "\x00\n") == "" && strings.Contains(text, "\x00") {
-		return File{Problems: []Problem{{1, true, "the file has only NUL bytes, as after a crash; restore it"}}}, nil
+		p.fault(1, "the file has only NUL bytes, as after a crash; restore it")
+		return p.File, nil
 	}
-	p := newParser(text)
-	number := 0
-	for line := range strings.SplitSeq(text, "\n") {
-		if number++; len(line) > MaxLineBytes {
-			return File{}, errors.WithType(errors.Errorf("line %d is over the limit of 64 KiB", number), errors.NotValid)
-		}
-		p.addLine(number, line)
-		if len(p.batch.lines) == batchLines {
-			if err := p.decodeBatch(); err != nil {
-				return File{}, err
-			}
-		}
-	}
-	if err := p.decodeBatch(); err != nil {
+	lines, err := countLines(text)
+	if err != nil {
 		return File{}, err
 	}
-	p.file.Rows = slices.DeleteFunc(p.file.Rows, func(r Row) bool { return r.Token == "" })
-	sortProblems(p.file.Problems)
-	return p.file, nil
+	p.delimiter, p.Blank = detectDelimiter(text), trim(text) == ""
+	p.Rows, p.rowOf = make([]Row, 0, lines), make(map[token.Value]int, lines)
+	checks.checkText(&p.File, data, decoded, p.delimiter)
+	for line := range strings.Lines(text) {
+		p.number++
+		line, p.ended = strings.CutSuffix(line, "\n")
+		if p.addLine(line); p.groups > MaxGroups {
+			return File{}, errTooManyGroups
+		}
+	}
+	p.settleTitles(true)
+	p.Rows = slices.DeleteFunc(p.Rows, func(r Row) bool { return r.Token == "" })
+	p.sortProblems()
+	return p.File, nil
+}
+
+// countLines holds the lines to their limits, and counts those with text.
+func countLines(text string) (int, error) {
+	number, filled := 0, 0
+	for line := range strings.SplitSeq(text, "\n") {
+		if number++; len(line) > MaxLineBytes {
+			return 0, overLimit("line %d is over the limit of 64 KiB", number)
+		}
+		if !isEmptyLine(line) {
+			filled++
+		}
+		if filled > MaxLines {
+			return 0, errTooManyLines
+		}
+	}
+	return filled, nil
 }
 
 type parser struct {
+	File
+	checks    *checker
 	delimiter byte
+	rowOf     map[token.Value]int // Index in Rows.
+	groups    int
+
+	// The line in hand.
+	number int
+	ended  bool
+	cells  []string
+
+	// The last header.
 	order     order
-	batch     batch
-	records   []record // Reused for each batch.
-	file      File
-	rowOf     map[token.Value]int // Index in file.Rows.
+	badHeader int // Its line, if it cannot be followed.
+
 	// started is true from the first header or row on. Text above is a title.
 	started bool
-	titles  []int // Indexes in file.Problems.
+	titles  []int // Their lines.
 }
 
-func newParser(text string) *parser {
-	const shortestLikelyLine = 64
-	rows := min(strings.Count(text, "\n"), len(text)/shortestLikelyLine)
-	return &parser{
-		delimiter: detectDelimiter(text),
-		file:      File{Rows: make([]Row, 0, rows), Blank: trim(text) == ""},
-		rowOf:     make(map[token.Value]int, rows),
-	}
-}
-
-func (p *parser) fault(line int, cause string) {
-	p.file.Problems = append(p.file.Problems, Problem{line, true, cause})
-}
-
-func (p *parser) warn(line int, cause string) {
-	p.file.Problems = append(p.file.Problems, Problem{line, false, cause})
-}
-
-// addLine queues a line for decoding, unless it cannot be a row.
-func (p *parser) addLine(number int, line string) {
+func (p *parser) addLine(line string) {
 	if isEmptyLine(line) || isComment(line) {
+		p.Headed = p.Headed || isComment(line)
+		p.checks.checkSkipped(&p.File, p.number, line)
 		return
 	}
-	cells, err := splitCells(p.batch.spare[len(p.batch.lines)][:0], line, p.delimiter)
+	cells, err := splitCells(p.cells[:0], line, p.delimiter)
 	switch {
 	case strings.Contains(line, "\x00"):
-		p.fault(number, "the line has NUL bytes, as after a crash or in UTF-16 with no byte-order mark; restore the file, or save it as UTF-8")
+		p.fault(p.number, "the line has NUL bytes, as after a crash or in UTF-16 with no byte-order mark; restore the file, or save it as UTF-8")
 	case !utf8.ValidString(line):
-		p.fault(number, "the encoding is not UTF-8; save the file as UTF-8")
+		p.badLine(cells, "the encoding is not UTF-8; save the file as UTF-8")
 	case !isPrintableASCII(line) && strings.ContainsAny(line, curlyQuotes):
-		p.fault(number, `the line has curly quotes; use straight ones (")`)
+		p.badLine(cells, `the line has curly quotes; use straight ones (")`)
+	case hasOtherDelimiter(line, p.delimiter) && !isProse(strings.FieldsFunc(line, isDelimiter)[0]):
+		p.badLine(nil, "the line has another separator than the rest of the file; use one throughout, or quote the token")
 	case err != nil:
-		p.fault(number, err.Error())
+		p.badLine(strings.Split(line, string(rune(p.delimiter))), err.Error())
 	default:
-		p.addCells(number, cells)
+		p.cells = cells
+		p.addCells(line, cells)
 	}
 }
 
-func (p *parser) addCells(number int, cells []string) {
-	if o, isHeader := readHeader(cells); isHeader && !isLoneCell(cells) {
-		if p.order = o; o != nil {
-			p.warn(number, reorderedWarning)
+// badLine drops a line. If that was the header, its rows cannot be read either.
+func (p *parser) badLine(cells []string, cause string) {
+	if p.fault(p.number, cause); !p.started && len(cells) > 0 && isHeader(cells) {
+		p.badHeader = p.number
+	}
+}
+
+func (p *parser) addCells(line string, cells []string) {
+	r := p.order.arrange(cells)
+	adopted := isID(r.ID)
+	switch {
+	case !adopted && isHeader(cells):
+		p.addHeader(line, cells)
+	case all(cells[1:], isEmpty), !adopted && isProse(r.Token, r.User, r.UID):
+		p.addText(line)
+	case p.badHeader > 0 && (!adopted || token.Value(r.Token).ID() != r.ID): // A minted token shows its own place.
+		p.fault(p.number, fmt.Sprintf("the header on line %d cannot be followed, so the row is not read; mend the header", p.badHeader))
+	default:
+		p.settleTitles(false)
+		if cause := p.order.shapeFault(cells, r); cause != "" {
+			p.fault(p.number, cause)
+		} else {
+			p.addRecord(line, r)
 		}
-		p.start()
+	}
+}
+
+func (p *parser) addHeader(line string, cells []string) {
+	p.settleTitles(false)
+	o, cause := readHeader(cells)
+	p.order, p.badHeader, p.Headed = o, 0, true
+	if cause != "" {
+		p.badHeader = p.number
+		p.fault(p.number, cause)
 		return
 	}
-	cells = p.order.arrange(cells)
-	switch {
-	case isLoneCell(cells) || strings.Contains(cells[tokenColumn], " "):
-		if !p.started {
-			p.titles = append(p.titles, len(p.file.Problems))
-		}
-		p.fault(number, "the line is not a row; want token,user,uid[,groups] with no space in the token, or # before a comment")
-	case len(cells) < requiredColumns:
-		p.fault(number, "the uid column is missing; want token,user,uid[,groups]")
-	default:
-		p.start()
-		p.batch.cells = append(p.batch.cells, cells)
-		p.batch.lines = append(p.batch.lines, number)
+	if o.keepsPlaces(roleColumn) {
+		p.checks.checkSkipped(&p.File, p.number, line)
+	} else {
+		p.warn(p.number, "the columns are read as this header names them, but kube-apiserver would not; reorder them as token,user,uid,groups")
+		p.checks.stopComparing()
+	}
+	if columns := o.ignored(cells); columns != "" {
+		p.warn(p.number, "these columns are not honoured, and limit no token: "+columns+"; Muster reads token, user, uid, groups and expires")
 	}
 }
 
-// isLoneCell reports whether every cell after the first is empty.
-func isLoneCell(cells []string) bool {
-	return !slices.ContainsFunc(cells[1:], func(cell string) bool { return cell != "" })
+const notARow = "the line is not a row; want token,user,uid[,groups] with a random token that has no space in it, or # before a comment"
+
+// addText takes a line that is no row. Above the table it may be a title.
+func (p *parser) addText(line string) {
+	if p.started {
+		p.fault(p.number, notARow)
+		return
+	}
+	p.titles = append(p.titles, p.number)
+	p.Headed = p.Headed || !looksRandom(line) && !token.Value(line).IsMuster() && !strings.HasPrefix(line, "<")
 }
 
-// start notes that the table has begun, which makes the text above it a title.
-func (p *parser) start() {
-	for _, i := range p.titles {
-		p.file.Problems[i].Fault = false
-		p.file.Problems[i].Cause = "a title above the rows is skipped, but kube-apiserver would not skip it; delete it"
+// settleTitles reports the text above the table, once it is known whether
+// there is a table.
+func (p *parser) settleTitles(noTable bool) {
+	for _, line := range p.titles {
+		if noTable {
+			p.fault(line, notARow)
+		} else {
+			p.warn(line, "a title above the rows is skipped, but kube-apiserver would not skip it; delete it, or give it a random token if it is a row")
+		}
 	}
 	p.started, p.titles = true, nil
 }
 
-func (p *parser) decodeBatch() error {
-	if len(p.batch.lines) == 0 {
-		return nil
+func (p *parser) addRecord(line string, r record) {
+	row, warning, err := r.row(p.order != nil)
+	if err != nil {
+		p.fault(p.number, err.Error())
+		return
 	}
-	if err := gocsv.UnmarshalCSVWithoutHeaders(&p.batch, &p.records); err != nil {
-		return errors.Annotate(err, "cannot decode the rows")
+	row.Line = p.number
+	p.checks.checkRow(&p.File, line, row)
+	if warning != "" {
+		p.warn(p.number, warning)
 	}
-	for i, number := range p.batch.lines {
-		row, warning, err := p.records[i].row()
-		if err != nil {
-			p.fault(number, err.Error())
-			continue
+	if !p.ended {
+		if p.Ending = Unended; p.hasLostItsEnd(row) {
+			p.Ending = LikelyCut
+			p.warn(p.number, "the last row has no newline and no expiry, as if it was cut short, and may be refused; if it is whole, end it with a newline")
 		}
-		if warning != "" {
-			p.warn(number, warning)
-		}
-		row.Line = number
-		p.addRow(row)
 	}
-	p.batch.cells, p.batch.lines, p.batch.next = p.batch.cells[:0], p.batch.lines[:0], 0
-	return nil
-}
-
-// addRow lets the last row with a token win, as kube-apiserver does.
-func (p *parser) addRow(row Row) {
+	// The last row with a token wins, as in kube-apiserver.
 	if i, repeated := p.rowOf[row.Token]; repeated {
-		earlier := p.file.Rows[i].Line
+		earlier := p.Rows[i].Line
 		p.fault(earlier, fmt.Sprintf("lines %d and %d have the same token, and the later one wins; delete one", earlier, row.Line))
-		p.file.Rows[i] = Row{}
+		p.Rows[i] = Row{}
 	}
-	p.rowOf[row.Token] = len(p.file.Rows)
-	p.file.Rows = append(p.file.Rows, row)
+	p.rowOf[row.Token] = len(p.Rows)
+	p.Rows = append(p.Rows, row)
+	p.groups += len(row.Groups)
 }
 
-func sortProblems(problems []Problem) {
-	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
-}
-
-// batch is lines that are already split, as a gocsv.CSVReader.
-type batch struct {
-	cells [][]string
-	lines []int
-	next  int
-	// spare is room for the cells of each line.
-	spare [batchLines][columnCount]string
-}
-
-func (b *batch) Read() ([]string, error) {
-	if b.next == len(b.cells) {
-		return nil, io.EOF
+// hasLostItsEnd reports whether there is reason to think that a last row with
+// no newline once had an expiry.
+func (p *parser) hasLostItsEnd(row Row) bool {
+	var above Row
+	if len(p.Rows) > 0 {
+		above = p.Rows[len(p.Rows)-1]
 	}
-	b.next++
-	return b.cells[b.next-1], nil
-}
-
-func (b *batch) ReadAll() ([][]string, error) {
-	rest := b.cells[b.next:]
-	b.next = len(b.cells)
-	return rest, nil
+	switch {
+	case !row.Expires.IsZero():
+		return false
+	case p.order != nil:
+		return slices.Index(p.order, expiresColumn) >= len(p.cells)
+	case row.ID != "":
+		return row.Role == "user" || !above.Expires.IsZero()
+	}
+	return row.Token.IsMuster() || above.ID != "" || !above.Expires.IsZero()
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -88,7 +89,7 @@ var readingCases = []readingCase{
 	},
 	{
 		name: "header in another order", input: "Groups,Remark,UID,User name,Token\nsystem:masters,the boss,u1,ann,T1\n,,u2,bob,T2",
-		rows: []string{"T1|ann|u1|system:masters", "T2|bob|u2|"}, problems: []problem{warning(1, "reorder them")},
+		rows: []string{"T1|ann|u1|system:masters", "T2|bob|u2|"}, problems: []problem{warning(1, "reorder them"), warning(1, "not honoured")},
 	},
 	{
 		name: "header after a column of row numbers", input: ",token,user,uid\n0,T1,ann,u1",
@@ -96,7 +97,7 @@ var readingCases = []readingCase{
 	},
 	{
 		name: "header with no token column", input: "user,uid,groups\nann,u1,dev",
-		problems: []problem{warning(1, "reorder them"), fault(2, "token is empty")},
+		problems: []problem{fault(1, "no token column"), fault(2, "header on line 1")},
 	},
 	{name: "a minted token as the uid", input: "dev,ann,muster_0123456789ab_T1", problems: []problem{fault(1, "wrong column")}},
 	{
@@ -166,7 +167,7 @@ var readingCases = []readingCase{
 	{name: "UTF-16 with no mark", input: "a\x00,\x00b\x00,\x00c\x00", problems: []problem{fault(1, "UTF-16 with no byte-order mark")}},
 	{name: "formula", input: "T1,=1+1,u1", rows: []string{"T1|=1+1|u1|"}},
 	{
-		name: "semicolons in one token of a comma file", input: "T1;b;c;d,ann,u1\nT2,bob,u2",
+		name: "semicolons in a quoted token of a comma file", input: "\"T1;b;c;d\",ann,u1\nT2,bob,u2",
 		rows: []string{"T1;b;c;d|ann|u1|", "T2|bob|u2|"},
 	},
 	{
@@ -178,7 +179,7 @@ var readingCases = []readingCase{
 		problems: []problem{fault(1, "expires column"), fault(2, "expires column")},
 	},
 	{
-		name: "an issue time that cannot be read", input: "T1,ann,u1,dev,user,0123456789ab,01/02/2026,", rows: []string{"T1|ann|u1|dev"},
+		name: "an issue time that cannot be read", input: "T1,ann,u1,dev,user,0123456789ab,01/02/2026,\n", rows: []string{"T1|ann|u1|dev"},
 		problems: []problem{warning(1, "issued column")},
 	},
 	{name: "zero bytes", input: ""},
@@ -187,7 +188,7 @@ var readingCases = []readingCase{
 }
 
 func TestFilesAsPeopleHaveThem(t *testing.T) {
-	for _, c := range readingCases {
+	for _, c := range slices.Concat(readingCases, doubtfulCases) {
 		t.Run(c.name, func(t *testing.T) {
 			file, err := tokenfile.Parse([]byte(expand(c.input)))
 			require.NoError(t, err)

@@ -1,6 +1,7 @@
 package tokenfile
 
 import (
+	"regexp"
 	"strings"
 	"time"
 
@@ -25,7 +26,7 @@ const (
 // requiredColumns is how many columns kube-apiserver insists on.
 const requiredColumns = uidColumn + 1
 
-// record is a line as gocsv reads and writes it.
+// record is a line in the usual order, as gocsv writes it.
 type record struct {
 	Token   string `csv:"token"`
 	User    string `csv:"user"`
@@ -47,18 +48,19 @@ func newRecord(r Row) record {
 // hasMusterColumns tells Muster's own columns from groups that someone forgot
 // to quote.
 func (r *record) hasMusterColumns() bool {
-	return isID(r.ID) || looksLikeDate(r.Issued) || looksLikeDate(r.Expires) ||
+	return isID(r.ID) || hasDateDigits(r.Issued) || hasDateDigits(r.Expires) ||
 		r.Issued == "" && r.Expires != ""
 }
 
 // row returns the record's meaning, and a warning if part of it was ignored.
-func (r *record) row() (row Row, warning string, err error) {
+// Named says that a header has named its columns.
+func (r *record) row(named bool) (row Row, warning string, err error) {
 	row = Row{Token: token.Value(r.Token), User: r.User, UID: r.UID, Groups: splitGroups(r.Groups)}
-	if !r.hasMusterColumns() {
+	if !named && !r.hasMusterColumns() {
 		if r.Role != "" || r.ID != "" || r.Issued != "" {
 			warning = `only the fourth column counts as groups; quote the groups, as in "dev,ops"`
 		}
-		return row, warning, row.Validate()
+		return row, warning, row.checkReadable()
 	}
 	row.Role, row.ID = r.Role, r.ID
 	var ok bool
@@ -72,7 +74,7 @@ func (r *record) row() (row Row, warning string, err error) {
 	if !isID(row.ID) && row.Issued.IsZero() && row.Expires.IsZero() {
 		row.Role, row.ID = "", ""
 	}
-	return row, warning, row.Validate()
+	return row, warning, row.checkReadable()
 }
 
 func splitGroups(cell string) []string {
@@ -101,8 +103,13 @@ func isID(s string) bool {
 	return true
 }
 
-// looksLikeDate reports whether s has the digits of a date in any notation.
-func looksLikeDate(s string) bool {
+var datePattern = regexp.MustCompile(`^\d{1,4}[-/. ]+(\d{1,2}|\pL{3,9})[-/. ]+\d{2,4}\b|^\d{4}-\d\d-\d\dT|^\pL{3,9} \d{1,2},? \d{4}`)
+
+// isDate reports whether s opens with a day, a month and a year, in any order.
+func isDate(s string) bool { return hasDateDigits(s) && datePattern.MatchString(s) }
+
+// hasDateDigits reports whether s has the digits of a date in any notation.
+func hasDateDigits(s string) bool {
 	const fewestDigits = 4 // As in 1/2/30.
 	digits := 0
 	for _, c := range []byte(s) {

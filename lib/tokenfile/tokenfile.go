@@ -9,30 +9,17 @@
 package tokenfile
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
-	"unsafe"
-
-	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/lib/token"
 )
 
-// The limits past which a file is refused whole.
-const (
-	MaxFileBytes = 64 << 20
-	MaxLineBytes = 64 << 10
-)
-
 // NodeUserPrefix opens the user name of a kubelet.
 const NodeUserPrefix = "system:node:"
-
-var errFileTooLarge = errors.WithType(errors.New("the file is over the limit of 64 MiB"), errors.NotValid)
 
 // Row is one token and the identity that it proves.
 type Row struct {
@@ -79,64 +66,55 @@ type Problem struct {
 // String returns the line number and the cause.
 func (p Problem) String() string { return fmt.Sprintf("line %d: %s", p.Line, p.Cause) }
 
-// File is what a token file holds. Rows are in file order and have distinct
-// tokens; Problems are in line order.
+// Ending is how the last row of a file ends.
+type Ending int
+
+const (
+	// Ended means that a newline follows the row, or that there is no row.
+	Ended Ending = iota
+	// Unended is a row with no newline after it, as some editors leave it.
+	Unended
+	// LikelyCut is such a row that has probably lost its last columns.
+	LikelyCut
+)
+
+// File is what a token file holds.
 type File struct {
-	Rows     []Row
-	Problems []Problem
+	// Rows are in file order, and have distinct tokens.
+	Rows []Row
+	// Problems are in line order. Past MaxProblems of a kind, they are only counted.
+	Problems                 []Problem
+	FaultCount, WarningCount int
 	// Blank is true when there is not even a comment, as after a truncation.
 	Blank bool
+	// Headed is true when there is a title, a header or a comment: a sign that a
+	// file without rows was meant to have none.
+	Headed bool
+	Ending Ending
 }
 
-// Faults returns the problems that are more than warnings.
+// Faults returns the listed problems that are more than warnings.
 func (f File) Faults() []Problem {
 	return slices.DeleteFunc(slices.Clone(f.Problems), func(p Problem) bool { return !p.Fault })
 }
 
-// Read parses the file at path. The error for a missing file matches
-// fs.ErrNotExist.
-func Read(path string) (File, error) {
-	data, err := ReadBytes(path)
-	if err != nil {
-		return File{}, err
+// Unlisted returns how many problems were only counted.
+func (f File) Unlisted() int { return f.FaultCount + f.WarningCount - len(f.Problems) }
+
+func (f *File) fault(line int, cause string) {
+	if f.FaultCount++; f.FaultCount <= MaxProblems {
+		f.Problems = append(f.Problems, Problem{line, true, cause})
 	}
-	// Nothing else holds data, and a copy would add megabytes to each reload.
-	file, err := parse(unsafe.String(unsafe.SliceData(data), len(data)))
-	return file, errors.Annotatef(err, "cannot read %s", path)
 }
 
-// ReadBytes returns the content of the file at path, unless it is larger than
-// MaxFileBytes.
-func ReadBytes(path string) ([]byte, error) {
-	data, err := readBounded(path)
-	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
-		err = pathErr.Err
+func (f *File) warn(line int, cause string) {
+	if f.WarningCount++; f.WarningCount <= MaxProblems {
+		f.Problems = append(f.Problems, Problem{line, false, cause})
 	}
-	return data, errors.Annotatef(err, "cannot read %s", path)
 }
 
-func readBounded(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if info.Size() > MaxFileBytes {
-		return nil, errFileTooLarge
-	}
-	// A pipe has no size, so the read is bounded too.
-	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
-	if _, err := data.ReadFrom(io.LimitReader(f, MaxFileBytes+1)); err != nil {
-		return nil, err
-	}
-	if data.Len() > MaxFileBytes {
-		return nil, errFileTooLarge
-	}
-	return data.Bytes(), nil
+func (f *File) sortProblems() {
+	slices.SortStableFunc(f.Problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
 }
 
 func isDigits(s string) bool {
