@@ -59,10 +59,10 @@ func list(_ context.Context, s streams, args []string, format listing.Format) er
 		return err
 	}
 	file.printProblems(s.err)
-	if len(file.Rows) == 0 && len(file.Faults()) > 0 {
+	if len(file.Rows) == 0 && file.FaultCount > 0 {
 		return errors.Errorf("cannot read %s: no line is a row", file.path)
 	}
-	return printListing(s.out, file.describe(file.Rows, s.err), format)
+	return listing.Write(s.out, file.describe(file.Rows, s.err), format)
 }
 
 func check(_ context.Context, s streams, args []string) error {
@@ -71,10 +71,9 @@ func check(_ context.Context, s streams, args []string) error {
 		return err
 	}
 	file.printProblems(s.out)
-	faults := len(file.Faults())
 	fmt.Fprintf(s.out, "%s: %s, %s, %s\n", file.path,
-		count(len(file.Rows), "token"), count(faults, "fault"), count(len(file.Problems)-faults, "warning"))
-	if faults > 0 {
+		count(len(file.Rows), "token"), count(file.FaultCount, "fault"), count(file.WarningCount, "warning"))
+	if file.FaultCount > 0 {
 		return errors.New("the lines with a fault authenticate no one")
 	}
 	return nil
@@ -97,8 +96,8 @@ func identify(ctx context.Context, s streams, args []string, format listing.Form
 		}
 		return errors.Errorf("the token is not in %s", file.path)
 	}
-	entries := file.describe(file.Rows[i:i+1], s.err)
-	if err := printListing(s.out, entries, format); err != nil {
+	entries := slices.Collect(file.describe(file.Rows[i:i+1], s.err))
+	if err := listing.Write(s.out, slices.Values(entries), format); err != nil {
 		return err
 	}
 	if state := entries[0].State; state == webhook.StateExpired || state == webhook.StateRevoked {
@@ -128,15 +127,6 @@ func readToken(ctx context.Context, in io.Reader) (token.Value, error) {
 		// The last word is also the token of "Authorization: Bearer ..." and "token: ...".
 		return token.Value(strings.Trim(words[len(words)-1], `"'`)), nil
 	}
-}
-
-func printListing(w io.Writer, entries []listing.Entry, format listing.Format) error {
-	out, err := listing.Render(entries, format)
-	if err != nil {
-		return err
-	}
-	_, err = w.Write(out)
-	return errors.Annotate(err, "cannot print the listing")
 }
 
 func count(n int, noun string) string {

@@ -7,7 +7,9 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime/debug"
+	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -33,6 +35,10 @@ socket from LISTEN_FDS.`,
 		flags.StringVar(&s.UsageFile, "usage-file", "", "the `FILE` in which to record the use of each token id")
 		flags.StringVar(&s.ForwardFile, "forward-file", "", "a `FILE` with the URL of a webhook to ask about unknown tokens")
 		flags.StringVar(&s.GuardFile, "guard-file", "", "the charm's `FILE` of live token ids")
+		flags.Func("revoked-file", "a `FILE` of dead token ids and hashes, which outranks the others; may be repeated", func(path string) error {
+			s.RevokedFiles = append(s.RevokedFiles, path)
+			return nil
+		})
 		flags.StringVar(&s.PoolsFile, "pools-file", "", "the charm's `FILE` of pool rules, for /admit")
 		flags.StringVar(&s.stockKubeconfig, "stock-kubeconfig", "", "while this kubeconfig `FILE` exists, also accept the stock charm's token Secrets")
 		return s.serve
@@ -60,6 +66,9 @@ func (s *serveSettings) validate(args []string) error {
 	if s.CertFile == "" && name != "localhost" && !net.ParseIP(name).IsLoopback() {
 		return usageError("tokens would cross the network in clear; listen on 127.0.0.1, or give --tls-cert and --tls-key")
 	}
+	if err := s.validateFiles(); err != nil {
+		return err
+	}
 	if s.GuardFile != "" {
 		return nil // On a unit, the hooks write a missing token file again.
 	}
@@ -67,15 +76,46 @@ func (s *serveSettings) validate(args []string) error {
 	return err
 }
 
+// validateFiles finds the slips that would destroy a file, or leave the guard
+// off without a word.
+func (s *serveSettings) validateFiles() error {
+	read := append([]string{s.TokenFile, s.GuardFile, s.CertFile, s.KeyFile, s.ForwardFile, s.PoolsFile, s.stockKubeconfig}, s.RevokedFiles...)
+	if slices.ContainsFunc(read, func(path string) bool { return sameFile(s.UsageFile, path) }) {
+		return usageError("--usage-file is overwritten, so it must not name the file of another flag")
+	}
+	if sameFile(s.GuardFile, s.TokenFile) {
+		return usageError("--guard-file must not name the token file")
+	}
+	if s.GuardFile == "" {
+		return nil
+	}
+	if info, err := os.Stat(s.GuardFile); err == nil && info.IsDir() {
+		return usageError("--guard-file names a folder; name the file in it")
+	}
+	if info, err := os.Stat(filepath.Dir(s.GuardFile)); err != nil || !info.IsDir() || strings.HasSuffix(s.GuardFile, "/") {
+		return usageError("cannot find the folder of --guard-file; correct the path")
+	}
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return a != "" && filepath.Clean(a) == filepath.Clean(b) || errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
 func (s *serveSettings) serve(ctx context.Context, streams streams, args []string) error {
 	if err := s.validate(args); err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
-	defer stop()
-	s.Log = slog.New(slog.NewTextHandler(streams.err, nil))
+	// Neither a terminal nor a log that goes away may stop the answers.
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
+	log := newLogQueue(streams.err)
+	defer log.flush()
+	s.Log = slog.New(slog.NewTextHandler(log, nil))
 	if os.Getenv("GOMEMLIMIT") == "" {
-		s.Reloaded = fitMemory
+		var limit memoryLimit
+		s.Reloading, s.Reloaded = limit.makeRoom, limit.fit
 	}
 	if s.stockKubeconfig != "" {
 		s.Fallback = (&stock.Fallback{Kubeconfig: s.stockKubeconfig, Now: time.Now}).Authenticate
@@ -84,6 +124,8 @@ func (s *serveSettings) serve(ctx context.Context, streams streams, args []strin
 	if err != nil {
 		return err
 	}
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
 	listeners, err := webhook.Listen(s.listen, s.metricsListen, s.Log)
 	if err != nil {
 		return err
@@ -95,11 +137,4 @@ func (s *serveSettings) serve(ctx context.Context, streams streams, args []strin
 	}
 	s.Log.Info("listening", "url", scheme+"://"+listeners.Reviews.Addr().String()+"/authenticate")
 	return server.Serve(ctx, listeners)
-}
-
-// fitMemory sets the runtime's soft limit to what a reload of that many tokens
-// needs. Left alone, the collector would let the heap grow to twice that.
-func fitMemory(tokens int) {
-	const base, perToken = 15 << 20, 600
-	debug.SetMemoryLimit(base + perToken*int64(tokens))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -33,7 +34,8 @@ func readSource(args []string, parse func([]byte) (tokenfile.File, error)) (sour
 	if err != nil {
 		return source{}, err
 	}
-	data, err := tokenfile.ReadBytes(path)
+	limitForReading()
+	data, err := tokenfile.ReadStream(path)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		return source{}, errors.Errorf("%v; try sudo", err)
@@ -76,29 +78,49 @@ func (s source) printProblems(w io.Writer) {
 		}
 		fmt.Fprintf(w, "%s:%d: %s: %s\n", s.path, problem.Line, kind, problem.Cause)
 	}
+	if n := s.Unlisted(); n > 0 {
+		fmt.Fprintf(w, "%s: %s not shown\n", s.path, count(n, "more problem"))
+	}
 }
 
-// describe returns an entry for each row. It draws on the guard and the usage
-// file where they lie beside the token file, as they do on a unit.
-func (s source) describe(rows []tokenfile.Row, warnings io.Writer) []listing.Entry {
+// describe returns an entry for each row. It draws on the guard, the
+// revocations and the usage file where they lie as they do on a unit.
+func (s source) describe(rows []tokenfile.Row, warnings io.Writer) iter.Seq[listing.Entry] {
 	guard, guardErr := webhook.ReadGuard(s.beside(host.GuardFile))
 	uses, usageErr := webhook.ReadUsage(s.beside(host.UsageFile))
-	for _, err := range []error{guardErr, usageErr} {
+	onDisk, diskErr := webhook.ReadRevocations(s.beside(webhook.RevokedOnDisk))
+	inMemory, memoryErr := s.revokedInMemory()
+	for _, err := range []error{guardErr, usageErr, diskErr, memoryErr} {
 		// A file named muster beside the token file is the binary, not the state.
 		if err != nil && !errors.Is(err, syscall.ENOTDIR) {
 			fmt.Fprintf(warnings, "warning: %v\n", err)
 		}
 	}
 	judge, now := webhook.NewJudge(guard), time.Now()
-	entries := make([]listing.Entry, len(rows))
-	for i, row := range rows {
-		entries[i] = listing.Entry{
-			Holder: row.UID, Application: row.Application(), Role: row.Role, User: row.User, Groups: row.Groups,
-			TokenID: row.TokenID(), State: judge.State(row, now),
-			Issued: row.Issued, Expires: row.Expires, LastUsed: uses[row.TokenID()].Last,
+	return func(yield func(listing.Entry) bool) {
+		for _, row := range rows {
+			id, hash, state := row.TokenID(), row.Token.Hash(), judge.State(row, now)
+			if onDisk.Has(id, hash) || inMemory.Has(id, hash) {
+				state = webhook.StateRevoked
+			}
+			if !yield(listing.Entry{
+				Holder: row.UID, Application: row.Application(), Role: row.Role, User: row.User, Groups: row.Groups,
+				TokenID: id, State: state, Issued: row.Issued, Expires: row.Expires, LastUsed: uses[id].Last,
+			}) {
+				return
+			}
 		}
 	}
-	return entries
+}
+
+// revokedInMemory has members only if the source is a unit's own token file.
+func (s source) revokedInMemory() (webhook.Revocations, error) {
+	path, err := filepath.Abs(s.path)
+	root, onUnit := strings.CutSuffix(path, host.TokenFile)
+	if !onUnit {
+		return webhook.Revocations{}, err
+	}
+	return webhook.ReadRevocations(root + webhook.RevokedInMemory)
 }
 
 // beside returns where a file of Muster's state is, relative to the source.

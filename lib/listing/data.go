@@ -1,11 +1,10 @@
 package listing
 
 import (
-	"bytes"
-	"encoding/csv"
+	"bufio"
 	"encoding/json"
-	"slices"
-	"strings"
+	"fmt"
+	"iter"
 	"time"
 
 	"gopkg.in/yaml.v3"
@@ -44,61 +43,32 @@ func formatTime(t time.Time, layout string) string {
 }
 
 // renderJSON gives each entry a line, which suits grep as well as jq.
-func renderJSON(entries []Entry) ([]byte, error) {
-	if len(entries) == 0 {
-		return []byte("[]\n"), nil
-	}
-	lines := make([][]byte, len(entries))
-	for i, e := range entries {
-		var err error
-		if lines[i], err = json.Marshal(newObject(e)); err != nil {
-			return nil, err
+func renderJSON(out *bufio.Writer, entries iter.Seq[Entry]) error {
+	before, end := "[\n", "[]\n"
+	for e := range entries {
+		line, err := json.Marshal(newObject(e))
+		if err != nil {
+			return err
 		}
+		fmt.Fprintf(out, "%s%s", before, line)
+		before, end = ",\n", "\n]\n"
 	}
-	return slices.Concat([]byte("[\n"), bytes.Join(lines, []byte(",\n")), []byte("\n]\n")), nil
+	_, err := out.WriteString(end)
+	return err
 }
 
 // renderYAML encodes an entry at a time, since the encoder holds every event
 // of a document in memory.
-func renderYAML(entries []Entry) ([]byte, error) {
-	if len(entries) == 0 {
-		return []byte("[]\n"), nil
-	}
-	var out []byte
-	for _, e := range entries {
+func renderYAML(out *bufio.Writer, entries iter.Seq[Entry]) error {
+	end := "[]\n"
+	for e := range entries {
 		item, err := yaml.Marshal([]object{newObject(e)})
 		if err != nil {
-			return nil, err
+			return err
 		}
-		out = append(out, item...)
+		_, _ = out.Write(item)
+		end = ""
 	}
-	return out, nil
-}
-
-func renderCSV(entries []Entry) ([]byte, error) {
-	rows := [][]string{{
-		"holder", "application", "role", "user", "groups", "token-id", "state", "issued", "expires", "last-used", "note",
-	}}
-	for _, e := range entries {
-		row := []string{
-			e.Holder, e.Application, e.Role, e.User, strings.Join(e.Groups, ","), e.TokenID, e.State,
-			timestamp(e.Issued), timestamp(e.Expires), timestamp(e.LastUsed), e.Note,
-		}
-		for i, cell := range row {
-			row[i] = spreadsheetText(cell)
-		}
-		rows = append(rows, row)
-	}
-	var out bytes.Buffer
-	err := csv.NewWriter(&out).WriteAll(rows)
-	return out.Bytes(), err
-}
-
-// spreadsheetText puts an apostrophe before a cell that a spreadsheet would
-// run as a formula.
-func spreadsheetText(cell string) string {
-	if start := strings.TrimSpace(cell); start != "" && strings.ContainsAny(start[:1], "=+-@") {
-		return "'" + cell
-	}
-	return cell
+	_, err := out.WriteString(end)
+	return err
 }

@@ -2,6 +2,11 @@
 package listing
 
 import (
+	"bufio"
+	"bytes"
+	"io"
+	"iter"
+	"slices"
 	"sort"
 	"strings"
 	"time"
@@ -31,7 +36,8 @@ const (
 	CSV   Format = "csv"
 )
 
-var renderers = map[Format]func([]Entry) ([]byte, error){
+// renderers need not check their writes: a bufio.Writer keeps its first error.
+var renderers = map[Format]func(*bufio.Writer, iter.Seq[Entry]) error{
 	Table: renderTable, JSON: renderJSON, YAML: renderYAML, CSV: renderCSV,
 }
 
@@ -52,14 +58,26 @@ func unknownFormat(name string) error {
 	return errors.WithType(errors.Errorf("cannot use format %q: choose table, json, yaml or csv", name), errors.NotValid)
 }
 
-// Render returns entries in the order given, ending in a newline.
-func Render(entries []Entry, format Format) ([]byte, error) {
+// Write writes entries in the order given, ending in a newline. It holds one at
+// a time, and may range over them twice.
+func Write(w io.Writer, entries iter.Seq[Entry], format Format) error {
 	render := renderers[format]
 	if render == nil {
-		return nil, unknownFormat(string(format))
+		return unknownFormat(string(format))
 	}
-	out, err := render(entries)
-	return out, errors.Annotatef(err, "cannot render the listing as %s", format)
+	out := bufio.NewWriter(w)
+	err := render(out, entries)
+	if err == nil {
+		err = out.Flush()
+	}
+	return errors.Annotatef(err, "cannot write the listing as %s", format)
+}
+
+// Render returns what Write would write.
+func Render(entries []Entry, format Format) ([]byte, error) {
+	var out bytes.Buffer
+	err := Write(&out, slices.Values(entries), format)
+	return out.Bytes(), err
 }
 
 // Fit renders as many of the first entries as fit in maxBytes, and says how

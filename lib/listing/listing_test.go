@@ -67,8 +67,29 @@ func TestJSONAndYAMLHoldTheSameObjects(t *testing.T) {
 
 func TestCSVShowsFormulasAsText(t *testing.T) {
 	assert.Equal(t, `holder,application,role,user,groups,token-id,state,issued,expires,last-used,note
-'@u,,,'=1+1,"'+a,b",,active,,,,'	-2
+'@u,,,'=1+1,"'+a,b",,active,,,,\t-2
 `, render(t, []listing.Entry{{Holder: "@u", User: "=1+1", Groups: []string{"+a", "b"}, State: "active", Note: "\t-2"}}, listing.CSV))
+}
+
+func TestCSVHasNoFormulaWhicheverSeparatorSplitsIt(t *testing.T) {
+	out := render(t, []listing.Entry{{
+		Holder: "x\t=1", User: "x;=1+1", Groups: []string{"dev;=1+1", "@a", `b; "+1`, "c|-1"}, Note: "a\x00b\n=1\r=1",
+	}}, listing.CSV)
+	for _, cell := range strings.FieldsFunc(out, func(r rune) bool { return strings.ContainsRune(",;|\t\r\n", r) }) {
+		assert.NotRegexp(t, `^[ "]*[-=+@]`, cell)
+	}
+	assert.Contains(t, out, "x;'=1+1")
+}
+
+func TestNoFormatPassesOnANUL(t *testing.T) {
+	for _, format := range []listing.Format{listing.Table, listing.JSON, listing.YAML, listing.CSV} {
+		assert.NotContains(t, render(t, []listing.Entry{{User: "a\x00b", Note: "c\x00d"}}, format), "\x00", format)
+	}
+}
+
+func TestOneLongCellWidensNoOtherLine(t *testing.T) {
+	long := listing.Entry{Holder: "x", User: strings.Repeat("u", 60_000), State: "active"}
+	assert.True(t, strings.HasPrefix(render(t, append(entries[:2:2], long), listing.Table), render(t, entries, listing.Table)))
 }
 
 func TestFitKeepsTheMostRowsAndStaysWellFormed(t *testing.T) {

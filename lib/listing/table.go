@@ -1,11 +1,12 @@
 package listing
 
 import (
-	"bytes"
-	"slices"
+	"bufio"
+	"fmt"
+	"iter"
 	"strconv"
 	"strings"
-	"text/tabwriter"
+	"unicode/utf8"
 )
 
 const tableTime = "2006-01-02T15:04Z"
@@ -32,32 +33,53 @@ var columns = []column{
 	{"NOTE", true, func(e Entry) string { return e.Note }},
 }
 
+// widestAligned keeps one long cell from padding every line to its width.
+const widestAligned = 100
+
 // renderTable leaves no tab and no trailing space: either would make the YAML
 // of `juju run` show the table as one quoted string.
-func renderTable(entries []Entry) ([]byte, error) {
-	shown := slices.DeleteFunc(slices.Clone(columns), func(c column) bool {
-		return c.optional && !slices.ContainsFunc(entries, func(e Entry) bool { return c.value(e) != "" })
-	})
-	var tabbed bytes.Buffer
+func renderTable(out *bufio.Writer, entries iter.Seq[Entry]) error {
+	widths := columnWidths(entries)
 	addLine := func(cell func(column) string) {
-		for _, c := range shown {
-			tabbed.WriteString(tableCell(cell(c)) + "\t")
+		const gap = 2
+		padding := 0
+		for i, c := range columns {
+			if widths[i] > 0 {
+				text := tableCell(cell(c))
+				fmt.Fprintf(out, "%*s%s", padding, "", text)
+				padding = max(widths[i]-utf8.RuneCountInString(text), 0) + gap
+			}
 		}
-		tabbed.Bytes()[tabbed.Len()-1] = '\n'
+		fmt.Fprintln(out)
 	}
 	addLine(func(c column) string { return c.title })
-	for _, e := range entries {
+	for e := range entries {
 		addLine(func(c column) string { return c.value(e) })
 	}
+	return nil
+}
 
-	const gap = 2
-	var out bytes.Buffer
-	aligner := tabwriter.NewWriter(&out, 0, 0, gap, ' ', 0)
-	if _, err := tabbed.WriteTo(aligner); err != nil {
-		return nil, err
+// columnWidths gives 0 for a column that is left out.
+func columnWidths(entries iter.Seq[Entry]) []int {
+	widths := make([]int, len(columns))
+	for i, c := range columns {
+		if !c.optional {
+			widths[i] = len(c.title)
+		}
 	}
-	err := aligner.Flush()
-	return out.Bytes(), err
+	for e := range entries {
+		for i, c := range columns {
+			value := c.value(e)
+			if value == "" {
+				continue
+			}
+			widths[i] = max(widths[i], len(c.title))
+			if width := utf8.RuneCountInString(tableCell(value)); width <= widestAligned {
+				widths[i] = max(widths[i], width)
+			}
+		}
+	}
+	return widths
 }
 
 // tableCell quotes text that could break a line or drive a terminal.

@@ -9,12 +9,13 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/juju/errors"
+
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 const (
@@ -36,12 +37,15 @@ type forwarder struct {
 // newForwarder reads the endpoint's URL from path. With no path, no file or an
 // empty file, it forwards nothing.
 func newForwarder(path string, log *slog.Logger) *forwarder {
-	load := func(string) string {
-		data, err := os.ReadFile(path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			log.Error("forwarding nothing", "cause", err.Error())
+	failures := &throttledLog{log: log}
+	load := func(string) (string, error) {
+		data, err := tokenfile.ReadBytes(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return "", nil
+		} else if err != nil {
+			failures.warn("forwarding nothing: " + err.Error())
 		}
-		return strings.TrimSpace(string(data))
+		return strings.TrimSpace(string(data)), err
 	}
 	return &forwarder{
 		endpoint: watch(load, path),

@@ -22,8 +22,8 @@ type Judge struct {
 	generation uint64
 	lagging    []string
 	// live is sorted by id. A map would double its size, and a reload holds two.
-	live    []LiveToken
-	revoked map[token.Hash]bool
+	live             []LiveToken
+	revoked, adopted map[token.Hash]bool
 }
 
 // NewJudge returns a judge for guard, whose list of live tokens it takes over.
@@ -34,14 +34,19 @@ func NewJudge(guard *Guard) *Judge {
 	}
 	j := &Judge{
 		guarded: true, generation: guard.Generation, lagging: guard.Lagging,
-		live: guard.Live, revoked: make(map[token.Hash]bool, len(guard.Revoked)),
+		live: guard.Live, revoked: setOf(guard.Revoked), adopted: setOf(guard.Adopted),
 	}
 	slices.SortFunc(j.live, compareIDs)
 	j.live = slices.CompactFunc(j.live, func(a, b LiveToken) bool { return a.ID == b.ID })
-	for _, hash := range guard.Revoked {
-		j.revoked[hash] = true
-	}
 	return j
+}
+
+func setOf(hashes []token.Hash) map[token.Hash]bool {
+	set := make(map[token.Hash]bool, len(hashes))
+	for _, hash := range hashes {
+		set[hash] = true
+	}
+	return set
 }
 
 // State returns the state of row at time now. The webhook refuses a row that
@@ -72,7 +77,7 @@ func (j *Judge) find(id string) *LiveToken {
 func (j *Judge) standing(id string, expires, now time.Time) string {
 	live := j.find(id)
 	switch {
-	case hasExpired(expires, now):
+	case hasExpired(expires, now), live != nil && hasExpired(live.Expires, now):
 		return StateExpired
 	case live == nil:
 		return StateActive

@@ -1,7 +1,6 @@
 package webhook
 
 import (
-	"cmp"
 	"crypto/tls"
 	"log/slog"
 	"net"
@@ -9,6 +8,8 @@ import (
 	"strconv"
 
 	"github.com/juju/errors"
+
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 // firstActivatedFD is where systemd puts the sockets that it passes.
@@ -68,20 +69,34 @@ func activatedListeners(metricsAddress string) (Listeners, error) {
 // watchKeyPair returns a configuration that picks up a renewed certificate. It
 // keeps the old pair while the two files do not match.
 func watchKeyPair(certFile, keyFile string, log *slog.Logger) (*tls.Config, error) {
-	first, err := tls.LoadX509KeyPair(certFile, keyFile)
-	if err != nil {
+	failures := &throttledLog{log: log}
+	pair := watch(func(last *tls.Certificate) (*tls.Certificate, error) {
+		next, err := loadKeyPair(certFile, keyFile)
+		if err == nil {
+			return &next, nil
+		}
+		if last != nil {
+			failures.warn("keeping the last good key pair: " + err.Error())
+		}
+		return last, err
+	}, certFile, keyFile)
+	if _, err := pair.look(); err != nil {
 		return nil, errors.Annotatef(err, "cannot load the key pair %s and %s", certFile, keyFile)
 	}
-	pair := watch(func(last *tls.Certificate) *tls.Certificate {
-		next, err := tls.LoadX509KeyPair(certFile, keyFile)
-		if err != nil {
-			log.Error("keeping the last good key pair", "cause", err.Error())
-			return cmp.Or(last, &first)
-		}
-		return &next
-	}, certFile, keyFile)
 	return &tls.Config{
 		MinVersion:     tls.VersionTLS12,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return pair.get(), nil },
 	}, nil
+}
+
+func loadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	cert, err := tokenfile.ReadBytes(certFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	key, err := tokenfile.ReadBytes(keyFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
 }

@@ -62,7 +62,11 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	tokens, now := m.store.tokens.get(), m.store.config.Now()
 	type group struct{ application, state string }
 	counts, oldest := map[group]int{}, map[string]time.Duration{}
-	for _, e := range tokens.entries {
+	dead := m.store.currentRevocations()
+	for hash, e := range tokens.entries {
+		if anyHas(dead, e.TokenID, hash) {
+			continue
+		}
 		state := tokens.judge.standing(e.TokenID, e.expires, now)
 		counts[group{e.application, state}]++
 		if state != StateExpired && !e.issued.IsZero() {

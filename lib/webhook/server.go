@@ -72,12 +72,20 @@ func NewServer(config Config) (*Server, error) {
 	for _, path := range []string{"/authenticate", "/v1", "/v1beta1"} {
 		s.mux.Handle("POST "+path, reviews)
 	}
-	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	s.mux.HandleFunc("GET /healthz", s.serveHealth)
 	if config.PoolsFile != "" {
 		s.mux.Handle("/admit", admission.Handler(config.PoolsFile, store.NodeOf))
 	}
 	store.tokens.get()
 	return s, nil
+}
+
+func (s *Server) serveHealth(w http.ResponseWriter, _ *http.Request) {
+	if err := s.store.Stale(); err != nil {
+		http.Error(w, "serving the last good copy: "+err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = io.WriteString(w, "ok\n")
 }
 
 // ServeHTTP serves every path but /metrics.
@@ -98,11 +106,19 @@ func (s *Server) Serve(ctx context.Context, listeners Listeners) error {
 		go func() { _ = serveOn(metricsServer, listeners.Metrics) }() // Reviews go on without metrics.
 		defer metricsServer.Close()
 	}
-	var flusher sync.WaitGroup
-	flushing, stopFlushing := context.WithCancel(context.WithoutCancel(ctx))
-	flusher.Go(func() { s.flushUsageUntil(flushing.Done()) })
-	defer flusher.Wait()
-	defer stopFlushing()
+	stopFlushing, flushed := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(flushed)
+		s.flushUsageUntil(stopFlushing)
+	}()
+	defer func() {
+		close(stopFlushing)
+		select {
+		case <-flushed:
+		case <-time.After(shutdownTimeout):
+			s.log.Warn("stopping before the use of tokens is recorded, as the disk does not answer")
+		}
+	}()
 
 	server := s.httpServer(s, s.tls)
 	defer server.Close()

@@ -147,7 +147,9 @@ func TestAReviewIsAnsweredInItsOwnVersion(t *testing.T) {
 
 func TestBadRequestsAreRefusedWithoutAnEcho(t *testing.T) {
 	t.Parallel()
-	d := newUnit(t).serve()
+	u := newUnit(t)
+	u.project()
+	d := u.serve()
 	for _, c := range []struct {
 		method, path, body string
 		code               int

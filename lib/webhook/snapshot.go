@@ -17,6 +17,8 @@ type entry struct {
 	application     string
 	issued, expires time.Time
 	minted, kubelet bool
+	// unended is true if no newline followed the row.
+	unended bool
 }
 
 // snapshot is the tokens that stand at one moment. It never changes.
@@ -25,57 +27,93 @@ type snapshot struct {
 	// Looking up a hash takes no longer for a near miss than for a wild guess.
 	entries map[token.Hash]*entry
 	// dead has the rows of the file that the judge refuses.
-	dead     map[token.Hash]bool
+	dead map[token.Hash]bool
+	// cut has the rows that are refused because they seem to be cut short, each
+	// with what was known of it, if anything.
+	cut      map[token.Hash]*entry
 	kubelets map[string]*entry // By uid.
+	// remembered counts the entries that are not what the file says.
+	remembered int
 }
 
-// nextSnapshot decides which tokens stand, given those that stood before and
-// the rows that the file holds now. A damaged file has no say.
-func nextSnapshot(last map[token.Hash]*entry, judge *Judge, rows []tokenfile.Row, damaged bool) *snapshot {
+// nextSnapshot decides which tokens stand, given those that stood before and what the
+// file holds now. A damaged file has no say.
+func nextSnapshot(last *snapshot, judge *Judge, file tokenfile.File, damaged bool) *snapshot {
 	next := &snapshot{
 		judge:   judge,
-		entries: make(map[token.Hash]*entry, max(len(rows), len(judge.live))),
+		entries: make(map[token.Hash]*entry, max(len(file.Rows), len(judge.live))),
 		dead:    map[token.Hash]bool{},
+		cut:     map[token.Hash]*entry{},
 	}
 	whole := 0 // Live rows that have their id column.
-	for _, row := range rows {
-		hash := row.Token.Hash()
+	for i, row := range file.Rows {
+		hash, ending := row.Token.Hash(), tokenfile.Ended
 		if judge.refuses(hash, row.TokenID(), row.Token.IsMuster()) {
 			next.dead[hash] = true
 			continue
 		}
-		known := last[hash]
+		if i == len(file.Rows)-1 {
+			ending = file.Ending
+		}
+		// With every row of Muster's in place, a further one was added by hand.
+		if ending == tokenfile.LikelyCut && row.ID == "" && judge.guarded && whole >= len(judge.live) {
+			ending = tokenfile.Unended
+		}
+		known := cmp.Or(last.entries[hash], last.cut[hash])
 		switch {
-		case row.ID != "":
+		case known != nil && known.describes(row):
+			next.entries[hash] = known
+		case ending == tokenfile.LikelyCut, ending == tokenfile.Unended && known.couldBeCutTo(row), judge.hasLostID(row, hash, known):
+			next.cut[hash] = known
+			continue
+		default:
+			next.entries[hash] = newEntry(row, ending)
+		}
+		if row.ID != "" {
 			whole++
-		case known != nil && judge.isLive(known.TokenID):
-			continue // The line was cut short, and could name someone else.
 		}
-		if known == nil || !known.describes(row) {
-			known = newEntry(row)
-		}
-		next.entries[hash] = known
 	}
-	// A file that lacks a live token is stale or cut short, so what was known
-	// of the live tokens is better than what it says.
 	if damaged || whole < len(judge.live) {
-		for hash, known := range last {
-			if (damaged || judge.isLive(known.TokenID)) && !judge.refuses(hash, known.TokenID, known.minted) {
-				next.entries[hash] = known
-			}
-		}
+		next.remember(last, damaged)
 	}
 	next.kubelets = newestKubelets(next.entries)
 	return next
 }
 
+// remember restores the live tokens, or with all set every token that is not
+// dead. A file that lacks a live token is stale or cut short, so what was known
+// is better than what it says.
+func (s *snapshot) remember(last *snapshot, all bool) {
+	for hash, known := range last.entries {
+		stands := (all || s.judge.isLive(known.TokenID)) && !s.judge.refuses(hash, known.TokenID, known.minted)
+		if stands && s.entries[hash] != known {
+			s.entries[hash] = known
+			delete(s.cut, hash)
+			s.remembered++
+		}
+	}
+}
+
+// hasLostID reports whether a row with no id column is one of the ledger's.
+func (j *Judge) hasLostID(row tokenfile.Row, hash token.Hash, known *entry) bool {
+	return row.ID == "" && (j.isLive(row.TokenID()) || j.adopted[hash] || known != nil && j.isLive(known.TokenID))
+}
+
+// couldBeCutTo reports whether row, which has no newline, is how the line of e
+// would read if it were cut short. A nil entry had no line.
+func (e *entry) couldBeCutTo(row tokenfile.Row) bool {
+	return e != nil && !e.unended && e.User == row.User && strings.HasPrefix(e.UID, row.UID) &&
+		strings.HasPrefix(strings.Join(e.Groups, ","), strings.Join(row.Groups, ",")) && !row.Expires.After(e.expires)
+}
+
 // newEntry copies the row's text, which shares its memory with the whole file.
-func newEntry(row tokenfile.Row) *entry {
+func newEntry(row tokenfile.Row, ending tokenfile.Ending) *entry {
 	e := &entry{
 		Identity: Identity{
 			User: strings.Clone(row.User), UID: strings.Clone(row.UID), TokenID: strings.Clone(row.TokenID()),
 		},
 		issued: row.Issued, expires: row.Expires, minted: row.Token.IsMuster(), kubelet: isKubelet(row),
+		unended: ending != tokenfile.Ended,
 	}
 	e.application = e.UID[:len(row.Application())]
 	for _, group := range row.Groups {

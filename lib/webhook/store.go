@@ -5,11 +5,10 @@ package webhook
 import (
 	"cmp"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/lib/token"
 	"github.com/muster-charm/muster/lib/tokenfile"
@@ -18,10 +17,14 @@ import (
 // StoreConfig says where a Store finds its files. Only TokenFile is required.
 type StoreConfig struct {
 	TokenFile, GuardFile, UsageFile string
+	// RevokedFiles hold Revocations. They need not exist.
+	RevokedFiles []string
 	// Now is the clock for expiry and usage. The default is time.Now.
 	Now func() time.Time
 	// Log gets a few lines for each change to a file, and none for a review.
 	Log *slog.Logger
+	// Reloading, if set, is told the size of the files before each reload.
+	Reloading func(bytes int64)
 	// Reloaded, if set, is told how many tokens stand after each reload.
 	Reloaded func(tokens int)
 	// Fallback, if set, judges a token that is neither in the file nor revoked.
@@ -54,10 +57,16 @@ const (
 // Store authenticates tokens. It is safe for concurrent use, and needs no
 // listener.
 type Store struct {
-	config        StoreConfig
-	tokens        *watched[*snapshot]
+	config StoreConfig
+	// Each has a watcher of its own, so that none can hold up another's revocation.
+	tokens      *watched[*snapshot]
+	judge       *watched[*Judge]
+	revocations []*watched[Revocations]
+
 	usage         *usage
 	failedReloads atomic.Uint64
+	// lastFailure keeps each retry from logging the same. Only reload uses it.
+	lastFailure string
 }
 
 // NewStore returns a store for the configured files, which need not exist yet.
@@ -68,6 +77,10 @@ func NewStore(config StoreConfig) *Store {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	s := &Store{config: config, usage: newUsage(config.UsageFile, config.Log)}
 	s.tokens = watch(s.reload, config.TokenFile, config.GuardFile)
+	s.judge = watch(s.readJudge, config.GuardFile)
+	for _, path := range config.RevokedFiles {
+		s.revocations = append(s.revocations, watchRevocations(path))
+	}
 	return s
 }
 
@@ -79,10 +92,13 @@ func (s *Store) Authenticate(tok token.Value) (Identity, bool) {
 }
 
 func (s *Store) review(tok token.Value) (Identity, result) {
-	tokens, hash := s.tokens.get(), tok.Hash()
+	// The revocations come first: they are cleared only after the other files
+	// have taken them over.
+	hash, dead := tok.Hash(), s.currentRevocations()
+	tokens, judge := s.tokens.get(), s.judge.get()
 	e := tokens.entries[hash]
 	if e == nil {
-		if tokens.dead[hash] || tokens.judge.revoked[hash] {
+		if _, cut := tokens.cut[hash]; cut || tokens.dead[hash] || judge.revoked[hash] || anyHas(dead, tok.ID(), hash) {
 			return Identity{}, revoked
 		}
 		if s.config.Fallback != nil {
@@ -93,11 +109,37 @@ func (s *Store) review(tok token.Value) (Identity, result) {
 		return Identity{}, unknown
 	}
 	now := s.config.Now()
-	if hasExpired(e.expires, now) {
+	if judge.refuses(hash, e.TokenID, e.minted) || anyHas(dead, e.TokenID, hash) {
+		return Identity{}, revoked
+	}
+	if judge.standing(e.TokenID, e.expires, now) == StateExpired {
 		return Identity{}, expired
 	}
 	s.usage.note(e.TokenID, now)
 	return e.Identity, accepted
+}
+
+func (s *Store) currentRevocations() []Revocations {
+	sets := make([]Revocations, len(s.revocations))
+	for i, w := range s.revocations {
+		sets[i] = w.get()
+	}
+	return sets
+}
+
+func anyHas(sets []Revocations, id string, hash token.Hash) bool {
+	return slices.ContainsFunc(sets, func(r Revocations) bool { return r.Has(id, hash) })
+}
+
+// Stale returns why the store's answers are not what its files say, or nil.
+func (s *Store) Stale() error {
+	for _, w := range s.revocations {
+		if _, err := w.look(); err != nil {
+			return err
+		}
+	}
+	_, err := s.tokens.look()
+	return err
 }
 
 // NodeOf returns the node of the unit whose tokens carry uid.
@@ -122,58 +164,4 @@ func (s *Store) FlushUsage() error {
 	}
 	// With no guard and no tokens, the file may only be missing for now.
 	return s.usage.flush(func(id string) bool { return ids[id] || len(ids) == 0 })
-}
-
-// reload reads both files, and falls back on last for what is damaged.
-func (s *Store) reload(last *snapshot) *snapshot {
-	last = cmp.Or(last, &snapshot{judge: NewJudge(nil)})
-	judge, guardErr := s.readJudge(last.judge)
-	file, fileErr := tokenfile.Read(s.config.TokenFile)
-	if fileErr == nil && len(file.Rows) == 0 {
-		fileErr = s.explainNoRows(file, judge, len(last.entries))
-	}
-	next := nextSnapshot(last.entries, judge, file.Rows, fileErr != nil)
-
-	if guardErr != nil || fileErr != nil {
-		s.failedReloads.Add(1)
-	}
-	for _, err := range []error{guardErr, fileErr} {
-		if err != nil {
-			s.config.Log.Error("keeping the last good copy", "cause", err.Error())
-		}
-	}
-	if faults := file.Faults(); len(faults) > 0 {
-		s.config.Log.Warn("skipping bad lines; `muster check` lists them", "count", len(faults), "first", faults[0].String())
-	}
-	s.config.Log.Info("serving tokens", "count", len(next.entries), "refused", len(next.dead), "generation", judge.generation)
-	if s.config.Reloaded != nil {
-		s.config.Reloaded(len(next.entries))
-	}
-	return next
-}
-
-func (s *Store) readJudge(last *Judge) (*Judge, error) {
-	if s.config.GuardFile == "" {
-		return last, nil
-	}
-	guard, err := ReadGuard(s.config.GuardFile)
-	switch {
-	case err != nil:
-		return last, err
-	case guard == nil && last.guarded:
-		return last, errors.Errorf("cannot read %s: it is gone; the next hook writes it again", s.config.GuardFile)
-	}
-	return NewJudge(guard), nil
-}
-
-// explainNoRows returns an error unless a file without rows is meant to be so:
-// it is all comments, or there was nothing to lose, or the guard agrees.
-func (s *Store) explainNoRows(file tokenfile.File, judge *Judge, hadTokens int) error {
-	switch {
-	case len(file.Faults()) > 0:
-		return errors.Errorf("cannot read %s: no line is a row", s.config.TokenFile)
-	case len(judge.live) > 0, file.Blank && !judge.guarded && hadTokens > 0:
-		return errors.Errorf("cannot read %s: it is empty", s.config.TokenFile)
-	}
-	return nil
 }

@@ -1,15 +1,15 @@
 package webhook
 
 import (
-	"cmp"
+	"context"
 	"hash/maphash"
 	"io"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/juju/errors"
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-charm/muster/lib/tokenfile"
@@ -18,6 +18,14 @@ import (
 // timestampTick is longer than a tick of the clock that stamps files. Two
 // writes within one tick can leave the same inode, size and times.
 const timestampTick = 12 * time.Millisecond
+
+const (
+	// loadPatience is how long callers wait for a load before they go on with
+	// the last value. It is half of what a review may take.
+	loadPatience = requestTimeout / 2
+	// A failed load is tried again after a pause within these bounds.
+	shortestRetry, longestRetry = time.Second, 10 * time.Second
+)
 
 // stamp identifies one version of a file. It is zero for a missing file.
 type stamp struct {
@@ -39,14 +47,21 @@ func stampOf(path string) stamp {
 type watched[T any] struct {
 	paths []string
 	// load is given the last value, or the zero value at first, to fall back on.
-	load func(last T) T
+	// With an error it still returns the best value that it can.
+	load     func(last T) (T, error)
+	patience time.Duration
 
-	loading sync.Mutex
 	current atomic.Pointer[version[T]]
+	mu      sync.Mutex
+	// loading is nil between loads. It ends when its load does, or is overdue.
+	loading context.Context
 }
 
 type version[T any] struct {
-	value  T
+	value T
+	// err is why value is not what the files say, and retry when to look again.
+	err    error
+	retry  time.Time
 	stamps []stamp
 	// racy is true when a file was read within a tick of being written, so that
 	// a further write may not have changed its stamp. Until a later look, only
@@ -55,40 +70,86 @@ type version[T any] struct {
 	checksum uint64
 }
 
-func watch[T any](load func(last T) T, paths ...string) *watched[T] {
-	return &watched[T]{paths: paths, load: load}
+func (v *version[T]) isDueForRetry() bool { return v.err != nil && time.Now().After(v.retry) }
+
+func watch[T any](load func(last T) (T, error), paths ...string) *watched[T] {
+	return &watched[T]{paths: paths, load: load, patience: loadPatience}
 }
 
-// get returns a value that reflects every write finished before the call.
+// get is look, for a caller that can only go on with the value.
 func (w *watched[T]) get() T {
-	if v := w.current.Load(); w.isFresh(v) {
-		return v.value
+	value, _ := w.look()
+	return value
+}
+
+// look returns a value that reflects every write finished before the call, or
+// else an older one and the reason.
+func (w *watched[T]) look() (T, error) {
+	v := w.current.Load()
+	// A load that is under way may have missed a write, but the next cannot.
+	for loads := 0; loads < 2 && !w.isFresh(v); loads++ {
+		loading, started := w.startLoad()
+		<-loading.Done()
+		if v = w.current.Load(); errors.Is(loading.Err(), context.DeadlineExceeded) {
+			return v.value, errors.Errorf("cannot read %s: it is taking over %v", w.paths[0], w.patience)
+		} else if started {
+			break
+		}
 	}
-	w.loading.Lock()
-	defer w.loading.Unlock()
-	last := cmp.Or(w.current.Load(), &version[T]{racy: true})
+	return v.value, v.err
+}
+
+// startLoad starts a load, unless one is under way.
+func (w *watched[T]) startLoad() (loading context.Context, started bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.loading != nil {
+		return w.loading, false
+	}
+	last := w.current.Load()
+	var finish context.CancelFunc
+	if last == nil { // There is nothing to go on with, so callers must wait.
+		w.loading, finish = context.WithCancel(context.Background())
+	} else {
+		w.loading, finish = context.WithTimeout(context.Background(), w.patience)
+	}
+	go func() {
+		defer finish()
+		w.current.Store(w.after(last))
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.loading = nil
+	}()
+	return w.loading, true
+}
+
+// after returns the version that follows last, which is nil at first.
+func (w *watched[T]) after(last *version[T]) *version[T] {
 	if w.isFresh(last) {
-		return last.value
+		return last
+	} else if last == nil {
+		last = &version[T]{}
 	}
-	next, now := &version[T]{value: last.value}, time.Now()
+	next, start := &version[T]{value: last.value, err: last.err, retry: last.retry}, time.Now()
 	for _, path := range w.paths {
 		s := stampOf(path)
 		next.stamps = append(next.stamps, s)
-		next.racy = next.racy || now.Sub(time.Unix(0, s.changed)).Abs() < timestampTick
+		next.racy = next.racy || start.Sub(time.Unix(0, s.changed)).Abs() < timestampTick
 	}
 	sameStamps := slices.Equal(next.stamps, last.stamps)
-	if next.racy || sameStamps {
+	if next.racy || sameStamps && last.racy {
 		next.checksum = checksum(w.paths)
 	}
-	if !sameStamps || next.checksum != last.checksum {
-		next.value = w.load(last.value)
+	if !sameStamps || next.checksum != last.checksum || last.isDueForRetry() {
+		next.value, next.err = w.load(last.value)
+		// Reviews wait for a retry, so a slow one comes less often.
+		next.retry = time.Now().Add(min(max(10*time.Since(start), shortestRetry), longestRetry))
 	}
-	w.current.Store(next)
-	return next.value
+	return next
 }
 
 func (w *watched[T]) isFresh(v *version[T]) bool {
-	if v == nil || v.racy {
+	if v == nil || v.racy || v.isDueForRetry() {
 		return false
 	}
 	for i, path := range w.paths {
@@ -107,7 +168,7 @@ func checksum(paths []string) uint64 {
 	var sum maphash.Hash
 	sum.SetSeed(checksumSeed)
 	for _, path := range paths {
-		if file, err := os.Open(path); err == nil {
+		if file, err := tokenfile.Open(path); err == nil {
 			_, _ = io.CopyN(&sum, file, tokenfile.MaxFileBytes)
 			_ = file.Close()
 		}

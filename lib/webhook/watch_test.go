@@ -13,10 +13,10 @@ import (
 func TestAWriteThatLeavesTheSameStampIsSeen(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "file")
 	loads := 0
-	content := watch(func(string) string {
+	content := watch(func(string) (string, error) {
 		loads++
-		data, _ := os.ReadFile(path)
-		return string(data)
+		data, err := os.ReadFile(path)
+		return string(data), err
 	}, path)
 	require.NoError(t, os.WriteFile(path, []byte("old"), 0o600))
 	require.Equal(t, "old", content.get())
@@ -29,4 +29,30 @@ func TestAWriteThatLeavesTheSameStampIsSeen(t *testing.T) {
 
 	assert.Eventually(t, func() bool { return content.get() == "new" && !content.current.Load().racy }, time.Minute, time.Millisecond)
 	assert.Equal(t, 2, loads, "to confirm a version does not load it again")
+}
+
+func TestALoadThatHangsHoldsUpNoCaller(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	release := make(chan struct{})
+	content := watch(func(last string) (string, error) {
+		if last == "" {
+			return "old", nil
+		}
+		<-release
+		return "new", nil
+	}, path)
+	content.patience = time.Millisecond
+	require.Equal(t, "old", content.get())
+
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	for range 3 {
+		value, err := content.look()
+		assert.Equal(t, "old", value)
+		assert.ErrorContains(t, err, "it is taking over")
+	}
+	close(release)
+	assert.Eventually(t, func() bool {
+		value, err := content.look()
+		return value == "new" && err == nil
+	}, time.Minute, time.Millisecond)
 }
