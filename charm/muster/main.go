@@ -37,5 +37,7 @@ func runHook() error {
 	if err != nil {
 		return err
 	}
-	return hooks.Run(reactive.NewUnit(env, hooktool.Exec{}, machine))
+	u := reactive.NewUnit(env, hooktool.Exec{}, machine)
+	u.Stdout = os.Stdout
+	return hooks.Run(u)
 }

@@ -82,7 +82,7 @@ func startCluster(t *testing.T) cluster {
 	for _, object := range slices.Concat(roles, registration) {
 		require.NoError(t, c.admin.Ensure(t.Context(), object, nil))
 	}
-	require.NoError(t, c.admin.SetGrants(t.Context(), []kube.Grant{
+	require.NoError(t, c.admin.SetPoolRoles(t.Context(), []kube.PoolRole{
 		{Application: "gpu", Group: "muster:clients:gpu", Role: "muster:worker"},
 		{Application: "vm", Group: "muster:clients:vm", Role: "cluster-admin"},
 	}))

@@ -22,12 +22,17 @@ type Bag map[string]string
 // process, so it remembers what it has read and what it has written; callers
 // get copies. It is not safe for concurrent use.
 type Client struct {
+	// OnChange is told of each change that the hook asks of Juju, never with a value.
+	OnChange func(what string)
+
 	runner     Runner
 	env        Env
 	scratchDir string
 
 	answers map[string][]byte
 	bags    map[bagKey]Bag
+	// committed holds each bag that the hook has written, as it was before.
+	committed map[bagKey]Bag
 	status  Status
 	ports   map[string]bool
 }
@@ -36,17 +41,28 @@ type Client struct {
 // through files under scratchDir, which is made when first needed.
 func New(r Runner, env Env, scratchDir string) *Client {
 	return &Client{
+		OnChange:   func(string) {},
 		runner:     r,
 		env:        env,
 		scratchDir: scratchDir,
 		answers:    map[string][]byte{},
 		bags:       map[bagKey]Bag{},
+		committed: map[bagKey]Bag{},
 	}
 }
 
 // call runs a tool that prints nothing of use.
 func (c *Client) call(tool string, args ...string) error {
 	_, err := c.runner.Run(tool, nil, args...)
+	return err
+}
+
+// change runs a tool that changes something, and tells OnChange what.
+func (c *Client) change(what, tool string, args ...string) error {
+	err := c.call(tool, args...)
+	if err == nil {
+		c.OnChange(what)
+	}
 	return err
 }
 

@@ -1,9 +1,11 @@
 package hooktool
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/juju/errors"
@@ -65,6 +67,14 @@ func (c *Client) AppBag(id RelationID, application string) (Bag, error) {
 	return maps.Clone(bag), err
 }
 
+// CommittedAppBag returns this application's databag without the hook's own writes.
+func (c *Client) CommittedAppBag(id RelationID) (Bag, error) {
+	if bag, written := c.committed[bagKey{id.N, c.env.Application()}]; written {
+		return maps.Clone(bag), nil
+	}
+	return c.AppBag(id, c.env.Application())
+}
+
 // UpdateUnitBag merges update into this unit's databag; an empty value deletes
 // its key. Nothing is written when nothing differs.
 func (c *Client) UpdateUnitBag(id RelationID, update Bag) (changed bool, err error) {
@@ -114,6 +124,10 @@ func (c *Client) updateBag(id RelationID, owner string, update Bag, flags ...str
 	args := slices.Concat([]string{"-r", id.String()}, flags, []string{"--file", "-"})
 	if _, err := c.runner.Run("relation-set", document, args...); err != nil {
 		return false, withoutValues(err, differing)
+	}
+	c.OnChange(fmt.Sprintf("changed %s in the databag of %s on %s", strings.Join(slices.Sorted(maps.Keys(differing)), ", "), owner, id))
+	if key := (bagKey{id.N, owner}); c.committed[key] == nil {
+		c.committed[key] = maps.Clone(bag)
 	}
 	for key, value := range differing {
 		if value == "" {

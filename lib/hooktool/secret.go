@@ -1,6 +1,8 @@
 package hooktool
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -20,16 +22,32 @@ type SecretInfo struct {
 
 // AddSecret makes a secret owned by the application, on the leader.
 func (c *Client) AddSecret(label string, content Bag) (uri string, err error) {
-	out, err := c.sendSecret("secret-add", content, "--owner", "application", "--label", label)
+	out, err := c.sendSecret("added secret "+label, "secret-add", content, "--owner", "application", "--label", label)
 	return strings.TrimSpace(string(out)), err
 }
 
 // SetSecret replaces the whole content of a secret. Before Juju 3.6 equal
 // content also makes a revision, so compare first.
 func (c *Client) SetSecret(uri string, content Bag) error {
-	_, err := c.sendSecret("secret-set", content, uri)
+	_, err := c.sendSecret("changed "+uri, "secret-set", content, uri)
 	return err
 }
+
+// PutSecret sets the content of the secret with a label, which it makes if need
+// be. Juju commits secrets before databags, so one can exist that nothing names.
+func (c *Client) PutSecret(label string, content Bag) (uri string, err error) {
+	info, err := c.SecretInfo(label)
+	if errors.Is(err, errors.NotFound) {
+		return c.AddSecret(label, content)
+	} else if err != nil {
+		return "", err
+	}
+	// A unit in another model needs the long form.
+	return "secret://" + c.env.ModelUUID + "/" + SecretID(info.ID), c.SetSecret(info.ID, content)
+}
+
+// SecretID returns the bare id in either form of a secret's URI.
+func SecretID(uri string) string { return uri[strings.LastIndexAny(uri, ":/")+1:] }
 
 // SecretByLabel returns the newest content of a secret and tracks that
 // revision. The error is errors.NotFound when no secret has the label.
@@ -77,13 +95,13 @@ func (c *Client) GrantSecret(uri string, id RelationID, unit string) error {
 	if unit != "" {
 		args = append(args, "--unit", unit)
 	}
-	return c.call("secret-grant", args...)
+	return c.change(fmt.Sprintf("granted %s to %s on %s", uri, cmp.Or(unit, "the application"), id), "secret-grant", args...)
 }
 
 // RemoveSecret removes a secret with all its revisions.
 func (c *Client) RemoveSecret(uri string) error {
 	c.forgetSecrets()
-	return c.call("secret-remove", uri)
+	return c.change("removed "+uri, "secret-remove", uri)
 }
 
 // RemoveSecretRevision removes one revision. It refuses revision 0, which Juju
@@ -93,7 +111,7 @@ func (c *Client) RemoveSecretRevision(uri string, revision int) error {
 		return errors.Errorf("cannot remove revision %d of %s: revisions start at 1", revision, uri)
 	}
 	c.forgetSecrets()
-	return c.call("secret-remove", uri, "--revision", strconv.Itoa(revision))
+	return c.change(fmt.Sprintf("removed revision %d of %s", revision, uri), "secret-remove", uri, "--revision", strconv.Itoa(revision))
 }
 
 // forgetSecrets drops every remembered secret, since one may be known by
@@ -104,7 +122,7 @@ func (c *Client) forgetSecrets() {
 
 // sendSecret runs a tool with each value of content in a file of its own. The
 // unit agent opens those files, so their paths are absolute.
-func (c *Client) sendSecret(tool string, content Bag, args ...string) (out []byte, err error) {
+func (c *Client) sendSecret(what, tool string, content Bag, args ...string) (out []byte, err error) {
 	c.forgetSecrets()
 	dir, err := c.freshSecretDir()
 	if err != nil {
@@ -122,7 +140,9 @@ func (c *Client) sendSecret(tool string, content Bag, args ...string) (out []byt
 		}
 		args = append(args, key+"#file="+file)
 	}
-	out, err = c.runner.Run(tool, nil, args...)
+	if out, err = c.runner.Run(tool, nil, args...); err == nil {
+		c.OnChange(what)
+	}
 	return out, withoutValues(err, content)
 }
 

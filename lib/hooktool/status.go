@@ -1,5 +1,7 @@
 package hooktool
 
+import "fmt"
+
 // State is the kind of a workload status.
 type State string
 
@@ -39,7 +41,8 @@ func (c *Client) SetStatus(status Status) error {
 	if c.status == status {
 		return nil
 	}
-	if err := c.call("status-set", string(status.State), "--", status.Message); err != nil {
+	what := fmt.Sprintf("set the status to %s: %s", status.State, status.Message)
+	if err := c.change(what, "status-set", string(status.State), "--", status.Message); err != nil {
 		return err
 	}
 	c.status = status
@@ -49,7 +52,7 @@ func (c *Client) SetStatus(status Status) error {
 // SetApplicationVersion sets the workload version that juju status shows.
 // Juju has no tool to read it back, so every call writes.
 func (c *Client) SetApplicationVersion(version string) error {
-	return c.call("application-version-set", "--", asArgument(version))
+	return c.change("set the version to "+version, "application-version-set", "--", asArgument(version))
 }
 
 // Log writes to juju debug-log, cutting a message too long for one argument.

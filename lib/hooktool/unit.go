@@ -94,7 +94,7 @@ func (c *Client) OpenPort(port int) error {
 	if c.ports[name] {
 		return nil
 	}
-	if err := c.call("open-port", name); err != nil {
+	if err := c.change("opened port "+name, "open-port", name); err != nil {
 		return err
 	}
 	c.ports[name] = true

@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"io/fs"
 	"os"
@@ -63,7 +64,15 @@ func (h *Host) WriteFrom(p string, content io.Reader, mode fs.FileMode) error {
 			w.owner, _ = info.Sys().(*syscall.Stat_t)
 		}
 	}
-	return errors.Annotatef(w.write(content), "cannot write %s", p)
+	return h.did(w.write(content), "wrote", "write", p)
+}
+
+// did reports a change of p, or says what could not be done.
+func (h *Host) did(err error, done, do, p string) error {
+	if err == nil {
+		h.Changed("%s %s", done, p)
+	}
+	return errors.Annotatef(err, "cannot %s %s", do, p)
 }
 
 // WriteAtomic replaces the file at an absolute path atomically and durably.
@@ -82,7 +91,7 @@ func (h *Host) Move(from, to string) error {
 	if err == nil {
 		err = syncDir(parent)
 	}
-	return errors.Annotatef(err, "cannot write %s", to)
+	return h.did(err, "moved "+from+" to", "write", to)
 }
 
 // Link makes p a symbolic link to target, a path on the same host. It does
@@ -100,7 +109,7 @@ func (h *Host) Link(p, target string) error {
 	if err == nil {
 		err = os.Rename(temp, h.Path(p))
 	}
-	return errors.Annotatef(err, "cannot link %s", p)
+	return h.did(err, "linked", "link", p)
 }
 
 // Glob returns the paths on the host that match pattern, which must be valid.
@@ -126,7 +135,16 @@ func (h *Host) Remove(p string) (changed bool, err error) {
 	if !changed {
 		return false, nil
 	}
-	return true, errors.Annotatef(syncDir(filepath.Dir(h.Path(p))), "cannot remove %s", p)
+	return true, h.did(syncDir(filepath.Dir(h.Path(p))), "removed", "remove", p)
+}
+
+// RemoveEach is Remove for several paths. It carries on past a failure, and returns the first.
+func (h *Host) RemoveEach(paths ...string) (first error) {
+	for _, p := range paths {
+		_, err := h.Remove(p)
+		first = cmp.Or(first, err)
+	}
+	return first
 }
 
 // tempName is fixed, so a write that was killed leaves nothing that the next

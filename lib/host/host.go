@@ -64,6 +64,15 @@ type Host struct {
 	// BeforeStep, if set, is called before each step of an atomic write. Its
 	// error fails that step.
 	BeforeStep func(step, path string) error `json:"-"`
+	// OnChange, if set, is told of each change to the machine.
+	OnChange func(what string) `json:"-"`
+}
+
+// Changed tells OnChange of a change. The methods for files do so by themselves.
+func (h *Host) Changed(format string, args ...any) {
+	if h.OnChange != nil {
+		h.OnChange(fmt.Sprintf(format, args...))
+	}
 }
 
 // FromEnv returns the real machine, or the one that EnvVar describes. A host

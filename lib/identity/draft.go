@@ -25,15 +25,15 @@ type Draft struct {
 	err error
 }
 
-// Founding is what a cluster keeps for life.
-type Founding struct {
+// Cluster is what a new ledger is told of its cluster, and keeps for life.
+type Cluster struct {
 	Model             string
 	ClusterName       string
 	ServiceAccountKey []byte
 }
 
-// Found starts the first generation of a new ledger.
-func Found(f Founding, now time.Time, random io.Reader) *Draft {
+// New starts the first generation of a new ledger.
+func New(f Cluster, now time.Time, random io.Reader) *Draft {
 	first := &Ledger{Model: f.Model, ClusterName: f.ClusterName, ServiceAccountKey: f.ServiceAccountKey}
 	d := first.Edit(now, random)
 	d.Lineage, d.err = token.NewID(random)
@@ -71,7 +71,7 @@ func (d *Draft) Depart(key Key, reason string) {
 // DepartAll is Depart for every unit that gone picks.
 func (d *Draft) DepartAll(reason string, gone func(*Holder) bool) {
 	d.Holders = slices.DeleteFunc(d.Holders, func(h *Holder) bool {
-		if h.Kind == Person || !gone(h) {
+		if !h.Kind.Departs() || !gone(h) {
 			return false
 		}
 		d.drop(h, Revoked, reason, everyToken)

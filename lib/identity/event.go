@@ -1,7 +1,9 @@
 package identity
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -24,6 +26,15 @@ type Event struct {
 	Holder     string    `json:"holder"`
 	Reason     string    `json:"reason"`
 	Tokens     []Mention `json:"tokens"`
+}
+
+// String tells of the event in one line, for a log.
+func (e Event) String() string {
+	mentions := make([]string, len(e.Tokens))
+	for i, t := range e.Tokens {
+		mentions[i] = string(t.Role) + " " + t.ID
+	}
+	return fmt.Sprintf("%s tokens of %s (%s): %s", e.Action, e.Holder, strings.Join(mentions, ", "), e.Reason)
 }
 
 // Mention names a token without giving it away.

@@ -37,17 +37,17 @@ var unitName = regexp.MustCompile(`^[a-z][-a-z0-9]*/\d+$`)
 // only if the unit's own token is new. Otherwise a unit that was revoked or
 // rotated since, or that only claims another's name, would be lent the admin token.
 func (d *Draft) Inherit(tokens []Foreign, holdings []Holding) []error {
-	screen, errs := d.Screen(), make([]error, len(tokens))
+	index, errs := d.Index(), make([]error, len(tokens))
 	fresh := map[token.Value]bool{}
 	for i, f := range tokens {
-		if errs[i] = screen.Check(f.Value); errs[i] == nil {
-			screen.known[f.Value], fresh[f.Value] = true, true
+		if errs[i] = index.Adoptable(f.Value); errs[i] == nil {
+			index.known[f.Value], fresh[f.Value] = true, true
 		}
 	}
 	holdings = slices.DeleteFunc(slices.Clone(holdings), func(held Holding) bool {
 		h := d.Holder(held.Key)
 		isNews := d.committed == 0 || slices.ContainsFunc(held.own(), func(value token.Value) bool { return fresh[value] })
-		return !isNews || h == nil || h.Suspended || h.Granted != "" && h.Granted != held.User
+		return !isNews || h == nil || h.Quarantined || h.Assigned != "" && h.Assigned != held.User
 	})
 	holders, owned := map[token.Value]int{}, map[token.Value]bool{}
 	for _, held := range holdings {
@@ -100,8 +100,8 @@ func (s Subject) OfUnit() bool {
 // inheritHolding makes a unit's tokens those that it was last given. Any that
 // Muster gave it before retire, as the unit may not have heard of the change.
 func (d *Draft) inheritHolding(h *Holder, held Holding, own map[token.Value]Terms, shared map[token.Value]*Terms) {
-	if h.Granted != held.User {
-		h.Granted, d.changed = held.User, true
+	if h.Assigned != held.User {
+		h.Assigned, d.changed = held.User, true
 	}
 	if held.SecretURI != "" {
 		d.Deliver(h, Secret{Label: h.Secret.Label, URI: held.SecretURI})

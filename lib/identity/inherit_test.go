@@ -108,7 +108,7 @@ func TestDropExpiredLeavesWhatIsOnlyOverdue(t *testing.T) {
 	l := newLeader(t, "cp/0")
 	l.do(func(d *identity.Draft) {
 		for name, ttl := range map[string]time.Duration{"ann": 39 * day, "bob": 50 * day} {
-			_, err := d.CreateUser(name, identity.Grant{TTL: ttl})
+			_, err := d.CreateUser(name, identity.Access{TTL: ttl})
 			require.NoError(t, err)
 		}
 	})

@@ -28,7 +28,7 @@ func newLeader(t testing.TB, controlPlane ...string) *leader {
 		t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), policy: identity.Policy{TTL: 30 * day},
 		reports: identity.Reports{}, down: map[string]bool{},
 	}
-	d := identity.Found(identity.Founding{Model: "model", ClusterName: "kubernetes-test", ServiceAccountKey: []byte("key")}, l.now, rand.Reader)
+	d := identity.New(identity.Cluster{Model: "model", ClusterName: "kubernetes-test", ServiceAccountKey: []byte("key")}, l.now, rand.Reader)
 	d.Configure(identity.Settings{Overlap: 10 * time.Minute})
 	for _, unit := range controlPlane {
 		d.Ask(identity.Key{Kind: identity.ControlPlane, Name: unit}, 0, node("host-"+unit[len(unit)-1:]))
@@ -53,7 +53,7 @@ func (l *leader) hook(edit func(*identity.Draft)) bool {
 		}
 	}
 	d := l.ledger.Edit(l.now, rand.Reader)
-	d.Hear(l.reports)
+	d.TakeReports(l.reports)
 	if edit != nil {
 		edit(d)
 	}
@@ -108,7 +108,7 @@ func (l *leader) kubelet(unit string) string {
 // use has the unit's kubelet make a request.
 func (l *leader) use(unit string) {
 	r := l.reports["cp/0"]
-	r.Seen = l.ledger.Sightings(func(id string) (time.Time, bool) { return l.now, id == l.kubelet(unit) })
+	r.Seen = l.ledger.AwaitedUses(func(id string) (time.Time, bool) { return l.now, id == l.kubelet(unit) })
 	l.reports["cp/0"] = r
 	l.settle()
 }

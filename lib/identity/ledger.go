@@ -69,17 +69,6 @@ type Policy struct {
 	Narrow bool `json:"narrow,omitempty"`
 }
 
-// Kind is the way in which a holder came by its tokens.
-type Kind string
-
-// The kinds of holder. A unit's kind is the endpoint that it is related on.
-const (
-	ControlPlane Kind = "peer"
-	Requirer     Kind = "kube-control"
-	Scraper      Kind = "tokens"
-	Person       Kind = "person"
-)
-
 // Key names a holder: a full unit name, or a person's user name.
 type Key struct {
 	Kind Kind   `json:"kind"`
@@ -92,7 +81,7 @@ func (k Key) compare(other Key) int {
 
 // Application returns the application of a unit, and "" for a person.
 func (k Key) Application() string {
-	if k.Kind == Person {
+	if !k.Kind.Pooled() {
 		return ""
 	}
 	application, _, _ := strings.Cut(k.Name, "/")
@@ -106,16 +95,16 @@ type Holder struct {
 	// one, which tells an application from an earlier one of the same name.
 	Relation int     `json:"relation,omitempty"`
 	Request  Request `json:"request,omitzero"`
-	// Granted is the user that the unit asked for and was given. It differs
+	// Assigned is the user that the unit asked for and was given. It differs
 	// from the request while Refusal says why.
-	Granted string  `json:"granted,omitempty"`
-	Refusal string  `json:"refusal,omitempty"`
-	Tokens  []Token `json:"tokens,omitempty"`
+	Assigned string  `json:"granted,omitempty"`
+	Refusal  string  `json:"refusal,omitempty"`
+	Tokens   []Token `json:"tokens,omitempty"`
 
-	// Doubted says that the request has to be read again, from a sure source.
-	Doubted bool `json:"doubted,omitempty"`
-	// Suspended withholds new tokens until the holder is rotated.
-	Suspended bool `json:"suspended,omitempty"`
+	// Unconfirmed says that the request has to be read again, from a sure source.
+	Unconfirmed bool `json:"doubted,omitempty"`
+	// Quarantined withholds new tokens until the holder is rotated.
+	Quarantined bool `json:"suspended,omitempty"`
 	// RotateAgain queues a rotation behind the one in progress.
 	RotateAgain bool `json:"rotate-again,omitempty"`
 	// Secret is the Juju secret that carries the unit's tokens, if one does.
@@ -160,7 +149,7 @@ func (l *Ledger) ControlPlane() []string {
 func (l *Ledger) Applications() []string {
 	var applications []string
 	for _, h := range l.Holders {
-		if h.Kind == Requirer && h.Granted != "" {
+		if h.Kind == Requirer && h.Assigned != "" {
 			applications = append(applications, h.Application())
 		}
 	}
@@ -185,9 +174,25 @@ func (l *Ledger) Nodes() []Node {
 	return nodes
 }
 
-// Node returns the node name that the holder was granted, if any.
+// Node returns the node name that the holder was assigned, if any.
 func (h *Holder) Node() (string, bool) {
-	return strings.CutPrefix(h.Granted, NodeUserPrefix)
+	return strings.CutPrefix(h.Assigned, NodeUserPrefix)
+}
+
+// Frame returns the ledger without what changes at each join, departure and
+// rotation of a worker: the generation, the events, and every holder outside
+// the control plane.
+func (l *Ledger) Frame() *Ledger {
+	frame := *l
+	frame.Generation, frame.Changed, frame.Events, frame.Policies, frame.Holders = 0, time.Time{}, nil, nil, nil
+	for _, h := range l.Holders {
+		if h.Kind == ControlPlane {
+			unit := *h
+			unit.Awaited = Awaited{}
+			frame.Holders = append(frame.Holders, &unit)
+		}
+	}
+	return &frame
 }
 
 // clone returns a copy whose holders and tokens can be changed freely.

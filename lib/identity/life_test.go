@@ -149,7 +149,7 @@ func TestMemoryKnowsARevivedTokenFromANewOne(t *testing.T) {
 
 	l.ledger = backup
 	l.hook(func(d *identity.Draft) {
-		assert.True(t, d.Hear(identity.Reports{"cp/0": {Ahead: memory.Generation}}))
+		assert.True(t, d.TakeReports(identity.Reports{"cp/0": {Ahead: memory.Generation}}))
 		d.Ask(worker("vm/1"), 1, node("b"))
 	})
 	assert.Greater(t, l.ledger.Generation, memory.Generation)

@@ -41,7 +41,7 @@ func (d *Draft) load() *load {
 	}
 	d.counted = &load{personText: len(d.Revoked) * len(token.Hash{})}
 	for _, h := range d.Holders {
-		if h.Kind != Person {
+		if !h.Kind.Expires() {
 			d.counted.unitText += h.textWith(h.Request)
 			continue
 		}
@@ -79,12 +79,12 @@ func (d *Draft) fitPersonToken(value Stored, terms Terms) error {
 
 // textWith returns what a unit counts toward MaxUnitText, given its request.
 func (h *Holder) textWith(r Request) int {
-	if h.Kind == ControlPlane || r.User == "" && h.Granted == "" {
+	if h.Kind == ControlPlane || r.User == "" && h.Assigned == "" {
 		return 0
 	}
 	size := len(h.Name) + len(r.User) + len(r.Address) + totalLength(r.Aliases)
-	if h.Granted != r.User {
-		size += len(h.Granted)
+	if h.Assigned != r.User {
+		size += len(h.Assigned)
 	}
 	return size
 }

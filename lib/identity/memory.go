@@ -3,6 +3,7 @@ package identity
 import (
 	"slices"
 
+	"github.com/muster-charm/muster/lib/sets"
 	"github.com/muster-charm/muster/lib/token"
 )
 
@@ -30,7 +31,7 @@ func (l *Ledger) Memory() Memory {
 // Dead returns the ids of the tokens in l that the unit has seen the end of:
 // those old enough for it to know, which it does not accept.
 func (m Memory) Dead(l *Ledger) []string {
-	live := setOf(m.Live)
+	live := sets.Of(m.Live)
 	var dead []string
 	for _, h := range l.Holders {
 		for _, t := range h.Tokens {
@@ -48,7 +49,7 @@ func (l *Ledger) Without(ids []string, revoked []token.Hash) *Ledger {
 	if len(ids) == 0 && (len(revoked) == 0 || slices.Equal(revoked, l.Revoked)) {
 		return l
 	}
-	c, gone := l.clone(), setOf(ids)
+	c, gone := l.clone(), sets.Of(ids)
 	known := make(map[token.Hash]bool, len(c.Revoked))
 	for _, hash := range c.Revoked {
 		known[hash] = true

@@ -10,12 +10,13 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/words"
 )
 
 var personName = regexp.MustCompile(`^[a-zA-Z0-9:@.-]+$`)
 
-// Grant is a token that an operator asks for on a person's behalf.
-type Grant struct {
+// Access is a token that an operator asks for on a person's behalf.
+type Access struct {
 	Groups []string
 	// TTL is always enforced. Zero is no limit.
 	TTL    time.Duration
@@ -23,7 +24,7 @@ type Grant struct {
 }
 
 // CreateUser gives a new person a token.
-func (d *Draft) CreateUser(name string, g Grant) (Token, error) {
+func (d *Draft) CreateUser(name string, g Access) (Token, error) {
 	switch {
 	case len(name) > maxNameLength || !personName.MatchString(name):
 		return Token{}, errors.Errorf("cannot create user %s: a name is at most %d letters, digits and :@.-", quote(name), maxNameLength)
@@ -48,10 +49,10 @@ func (d *Draft) CreateUser(name string, g Grant) (Token, error) {
 // so that the API server's audit log tells one from another.
 func (d *Draft) CreateKubeconfig(ttl time.Duration, reason string) (Token, error) {
 	value := d.mint()
-	return d.give(value, d.terms("kubeconfig-"+value.ID(), Kubeconfig, Grant{Groups: []string{MastersGroup}, TTL: ttl, Reason: reason}))
+	return d.give(value, d.terms("kubeconfig-"+value.ID(), Kubeconfig, Access{Groups: []string{MastersGroup}, TTL: ttl, Reason: reason}))
 }
 
-func (d *Draft) terms(name string, origin Origin, g Grant) Terms {
+func (d *Draft) terms(name string, origin Origin, g Access) Terms {
 	terms := Terms{Subject: Subject{User: name, UID: name, Groups: g.Groups}, Origin: origin, Reason: g.Reason}
 	if g.TTL > 0 {
 		terms.Expires = d.now.Add(g.TTL)
@@ -73,7 +74,7 @@ func (d *Draft) DeleteUser(name string) error {
 		if len(people) == 0 {
 			return errors.Errorf("cannot delete user %s: no person has a token; revoke-tokens revokes a unit's", quote(name))
 		}
-		return errors.Errorf("cannot delete user %s: choose from %s", quote(name), Some(people, maxChoices))
+		return errors.Errorf("cannot delete user %s: choose from %s", quote(name), words.List(people, words.InError))
 	case reserved(name):
 		return errors.Errorf("cannot delete user %s: the name is reserved for the cluster itself; use revoke-tokens token-id=<id>", quote(name))
 	}
@@ -95,15 +96,15 @@ const (
 	ErrMusterMade = errors.ConstError("a muster_ token that the ledger does not know is never adopted")
 )
 
-// Screen tells which tokens may be adopted.
-type Screen struct {
+// Index tells the tokens that a ledger holds or has revoked from all others.
+type Index struct {
 	known   map[token.Value]bool
 	revoked map[token.Hash]bool
 }
 
-// Screen returns the ledger's screen as it is now.
-func (l *Ledger) Screen() Screen {
-	s := Screen{known: map[token.Value]bool{}, revoked: map[token.Hash]bool{}}
+// Index returns the ledger's index as it is now.
+func (l *Ledger) Index() Index {
+	s := Index{known: map[token.Value]bool{}, revoked: map[token.Hash]bool{}}
 	for _, h := range l.Holders {
 		for _, t := range h.Tokens {
 			s.known[t.Value.Value] = true
@@ -115,8 +116,8 @@ func (l *Ledger) Screen() Screen {
 	return s
 }
 
-// Check returns nil if the token may be adopted, and otherwise why not.
-func (s Screen) Check(value token.Value) error {
+// Adoptable returns nil if the token may be adopted, and otherwise why not.
+func (s Index) Adoptable(value token.Value) error {
 	switch {
 	case s.known[value]:
 		return ErrKnown
@@ -128,17 +129,20 @@ func (s Screen) Check(value token.Value) error {
 	return nil
 }
 
+// Dead reports whether the token is one that the ledger has ended.
+func (s Index) Dead(value token.Value) bool { return !s.known[value] && s.Adoptable(value) != nil }
+
 // Adopt keeps foreign tokens as people's tokens, each with its value and a new
 // id. For each one it returns nil, or why it was left out.
 func (d *Draft) Adopt(tokens []Foreign, reason string) []error {
-	screen := d.Screen()
+	index := d.Index()
 	errs := make([]error, len(tokens))
 	for i, f := range tokens {
-		if errs[i] = screen.Check(f.Value); errs[i] != nil {
+		if errs[i] = index.Adoptable(f.Value); errs[i] != nil {
 			continue
 		}
 		_, errs[i] = d.give(Stored{f.Value}, d.foreignTerms(f, Adopted, reason))
-		screen.known[f.Value] = errs[i] == nil
+		index.known[f.Value] = errs[i] == nil
 	}
 	return errs
 }

@@ -17,12 +17,12 @@ const (
 	expiredKept = 7 * 24 * time.Hour
 )
 
-// Reconcile moves every token one step on: it grants requests, issues what is
+// Reconcile moves every token one step on: it assigns users, issues what is
 // missing, publishes what every unit serves, retires what has been replaced,
 // and starts the rotations that are due. policyOf gives an application's policy.
 func (d *Draft) Reconcile(policyOf func(application string) Policy) {
 	d.setPolicies(policyOf)
-	d.grant()
+	d.assignUsers()
 	d.settleLoans()
 	all, prompt := d.servedBy()
 	for _, h := range d.Holders {
@@ -30,14 +30,14 @@ func (d *Draft) Reconcile(policyOf func(application string) Policy) {
 		d.publish(h, all, prompt)
 		d.issueMissing(h)
 	}
-	d.Holders = slices.DeleteFunc(d.Holders, func(h *Holder) bool { return h.Kind == Person && len(h.Tokens) == 0 })
+	d.Holders = slices.DeleteFunc(d.Holders, func(h *Holder) bool { return !h.Kind.Rotates() && len(h.Tokens) == 0 })
 	d.rotateDue()
 }
 
 func (d *Draft) setPolicies(policyOf func(application string) Policy) {
 	policies := map[string]Policy{}
 	for _, h := range d.Holders {
-		if _, done := policies[h.Application()]; !done && h.Kind != Person {
+		if _, done := policies[h.Application()]; !done && h.Kind.Pooled() {
 			policies[h.Application()] = policyOf(h.Application())
 		}
 	}
@@ -67,7 +67,7 @@ func (d *Draft) reprieve(h *Holder, ttl time.Duration) {
 }
 
 func (d *Draft) issueMissing(h *Holder) {
-	if h.Suspended {
+	if h.Quarantined {
 		return
 	}
 	for _, role := range h.roles() {
@@ -108,7 +108,7 @@ func (d *Draft) publish(h *Holder, all, prompt uint64) {
 
 // retire drops the tokens that nobody can need any more.
 func (d *Draft) retire(h *Holder) {
-	if h.Kind == Person {
+	if h.Kind.Expires() {
 		d.drop(h, Retired, "it expired", func(t Token) bool { return d.lifetime(h, t).expired(d.now.Add(-expiredKept)) })
 		return
 	}
@@ -135,9 +135,9 @@ func (d *Draft) RetireUnused(used func(id string) bool) {
 	}
 }
 
-// sight starts the overlap of each retiring token whose successor was used. A
+// startOverlaps starts the overlap of each retiring token whose successor was used. A
 // unit takes all its tokens at once, so any that it got with the successor counts.
-func (d *Draft) sight(seen map[string]time.Time) {
+func (d *Draft) startOverlaps(seen map[string]time.Time) {
 	if len(seen) == 0 {
 		return
 	}
@@ -162,9 +162,9 @@ func succeeds(t, old Token) bool {
 	return old.State == Retiring && old.Seen.IsZero() && t.State == Active && t.Since >= old.Since
 }
 
-// Sightings picks, from the first uses that a unit knows of, those that a
+// AwaitedUses picks, from the first uses that a unit knows of, those that a
 // rotation is waiting for.
-func (l *Ledger) Sightings(firstUse func(id string) (time.Time, bool)) map[string]time.Time {
+func (l *Ledger) AwaitedUses(firstUse func(id string) (time.Time, bool)) map[string]time.Time {
 	seen := map[string]time.Time{}
 	for _, h := range l.Holders {
 		for _, t := range h.Tokens {

@@ -91,7 +91,7 @@ func (h *Holder) OwnTokens() (map[Role]token.Value, bool) {
 
 // WantsSecret reports whether a unit's tokens travel in a Juju secret.
 func (l *Ledger) WantsSecret(h *Holder) bool {
-	if h.Kind != Requirer || h.Granted == "" || l.Settings.SecretsFrom == SchemaUnstated {
+	if h.Kind != Requirer || h.Assigned == "" || l.Settings.SecretsFrom == SchemaUnstated {
 		return false
 	}
 	if h.Request.Fault != "" {

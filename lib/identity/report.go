@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/muster-charm/muster/lib/sets"
 )
 
 // LagLimit is how long a control-plane unit may take to serve a generation
@@ -49,10 +51,10 @@ func lags(h *Holder, served uint64, latest Awaited, now time.Time) bool {
 	return h.Awaited.Generation != 0 && (late(h.Awaited) || late(latest))
 }
 
-// Hear takes in the control-plane units' reports. It comes before any other
+// TakeReports takes in the control-plane units' reports. It comes before any other
 // change to the draft, as it may move the draft to a later generation. It
 // reports whether it did, which means that Juju's data was rolled back.
-func (d *Draft) Hear(reports Reports) (overtook bool) {
+func (d *Draft) TakeReports(reports Reports) (rolledBack bool) {
 	d.reports = maps.Clone(reports)
 	for unit, r := range reports {
 		if r.Served > d.committed {
@@ -60,31 +62,31 @@ func (d *Draft) Hear(reports Reports) (overtook bool) {
 			d.reports[unit] = r
 		}
 		if r.Ahead != 0 && r.Ahead >= d.committed {
-			d.overtake(r.Ahead)
-			overtook = true
+			d.skipPast(r.Ahead)
+			rolledBack = true
 		}
 	}
 	for _, unit := range slices.Sorted(maps.Keys(reports)) {
-		d.bury(reports[unit].Dead, "already revoked on "+unit)
-		d.sight(reports[unit].Seen)
+		d.dropRevoked(reports[unit].Dead, "already revoked on "+unit)
+		d.startOverlaps(reports[unit].Seen)
 	}
-	return overtook
+	return rolledBack
 }
 
-// overtake makes the draft newer than a generation that Juju has lost. Its
+// skipPast makes the draft newer than a generation that Juju has lost. Its
 // secrets are of the same age as its databags, so they are written again.
-func (d *Draft) overtake(lost uint64) {
+func (d *Draft) skipPast(lost uint64) {
 	d.Generation, d.RolledBack, d.changed = max(d.Generation, lost+1), d.now, true
 	for _, h := range d.Holders {
 		h.Secret.Content = ""
 	}
 }
 
-func (d *Draft) bury(ids []string, reason string) {
+func (d *Draft) dropRevoked(ids []string, reason string) {
 	if len(ids) == 0 {
 		return
 	}
-	dead := setOf(ids)
+	dead := sets.Of(ids)
 	isDead := func(t Token) bool { return dead[t.ID()] }
 	for _, h := range d.Holders {
 		if slices.ContainsFunc(h.Tokens, isDead) {
@@ -126,12 +128,4 @@ func (d *Draft) await() {
 			h.Awaited = Awaited{d.committed, d.Changed}
 		}
 	}
-}
-
-func setOf(items []string) map[string]bool {
-	set := make(map[string]bool, len(items))
-	for _, item := range items {
-		set[item] = true
-	}
-	return set
 }

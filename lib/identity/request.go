@@ -29,7 +29,7 @@ type Request struct {
 	// Address tells whether two units share a machine.
 	Address string `json:"address,omitempty"`
 	Schema  Schema `json:"schema,omitempty"`
-	// Fault says why the request cannot be granted, whoever else asks for what.
+	// Fault says why the request cannot be met, whoever else asks for what.
 	Fault string `json:"fault,omitempty"`
 }
 
@@ -54,19 +54,19 @@ var (
 // Ask records what a unit on a relation asks for, and reports whether that is
 // news. A unit of the same name on an earlier relation was another unit, and
 // loses its tokens. Just after a rollback any request may be out of date, and
-// Ask is AskWarily.
+// Ask is AskUnconfirmed.
 func (d *Draft) Ask(key Key, relation int, request Request) bool {
 	if d.JustRolledBack() {
-		return d.AskWarily(key, relation, request)
+		return d.AskUnconfirmed(key, relation, request)
 	}
-	return d.believe(key, relation, request)
+	return d.recordRequest(key, relation, request)
 }
 
 // JustRolledBack reports whether units still have time to write their requests
 // again, after a restore of Juju's data.
 func (d *Draft) JustRolledBack() bool { return d.now.Sub(d.RolledBack).Abs() < timeToRestate }
 
-func (d *Draft) believe(key Key, relation int, request Request) bool {
+func (d *Draft) recordRequest(key Key, relation int, request Request) bool {
 	request = request.checked(key.Kind)
 	h := d.Holder(key)
 	switch {
@@ -80,8 +80,8 @@ func (d *Draft) believe(key Key, relation int, request Request) bool {
 	if !known {
 		h = d.add(&Holder{Key: key, Relation: relation})
 	}
-	if h.Doubted {
-		h.Doubted, d.changed = false, true
+	if h.Unconfirmed {
+		h.Unconfirmed, d.changed = false, true
 	}
 	if request = d.fitRequest(h, request); known && reflect.DeepEqual(h.Request, request) {
 		return false
@@ -90,16 +90,16 @@ func (d *Draft) believe(key Key, relation int, request Request) bool {
 	return true
 }
 
-// AskWarily is Ask for a request that may be out of date. It takes nothing away
+// AskUnconfirmed is Ask for a request that may be out of date. It takes nothing away
 // from a unit that is served: one that seems to ask for something else is only
-// marked as Doubted.
-func (d *Draft) AskWarily(key Key, relation int, request Request) bool {
+// marked as Unconfirmed.
+func (d *Draft) AskUnconfirmed(key Key, relation int, request Request) bool {
 	h := d.Holder(key)
-	if h == nil || h.Relation != relation || h.Granted == "" {
-		return d.believe(key, relation, request)
+	if h == nil || h.Relation != relation || h.Assigned == "" {
+		return d.recordRequest(key, relation, request)
 	}
-	if !h.Doubted && !reflect.DeepEqual(h.Request, request.checked(key.Kind)) {
-		h.Doubted, d.changed = true, true
+	if !h.Unconfirmed && !reflect.DeepEqual(h.Request, request.checked(key.Kind)) {
+		h.Unconfirmed, d.changed = true, true
 	}
 	return false
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/juju/errors"
+
+	"github.com/muster-charm/muster/lib/words"
 )
 
 // Selector picks holders by one of its fields.
@@ -65,8 +67,8 @@ func (d *Draft) Revoke(s Selector, reissue bool, reason string) (Outcome, error)
 		if s.TokenID == "" {
 			h.RotateAgain = false // Whatever it gets next is new.
 		}
-		if !reissue && h.Kind != Person && !h.Suspended {
-			h.Suspended, d.changed = true, true
+		if !reissue && h.Kind.Rotates() && !h.Quarantined {
+			h.Quarantined, d.changed = true, true
 		}
 	}
 	return out, nil
@@ -77,7 +79,7 @@ func (l *Ledger) Select(s Selector) ([]*Holder, error) {
 	var picked []*Holder
 	var units, applications []string
 	for _, h := range l.Holders {
-		isUnit := h.Kind != Person
+		isUnit := h.Kind.Pooled()
 		if isUnit {
 			units, applications = appendName(units, h.Name), appendName(applications, h.Application())
 		}
@@ -90,9 +92,9 @@ func (l *Ledger) Select(s Selector) ([]*Holder, error) {
 	case len(picked) > 0 || s.All:
 		return picked, nil
 	case s.Unit != "":
-		return nil, errors.Errorf("unknown unit %s: choose from %s", quote(s.Unit), Some(units, maxChoices))
+		return nil, errors.Errorf("unknown unit %s: choose from %s", quote(s.Unit), words.List(units, words.InError))
 	case s.Application != "":
-		return nil, errors.Errorf("unknown application %s: choose from %s", quote(s.Application), Some(applications, maxChoices))
+		return nil, errors.Errorf("unknown application %s: choose from %s", quote(s.Application), words.List(applications, words.InError))
 	case strings.Contains(s.TokenID, "_") || strings.Contains(s.TokenID, "::"):
 		return nil, errors.New("token-id holds what looks like a whole token, which Juju now keeps with this action: " +
 			"get its id from `muster identify` and revoke that")

@@ -54,7 +54,7 @@ func (h *Holder) roles() []Role {
 	case h.Kind == ControlPlane && h.Request.User != "":
 		// A dispute over its node name must not keep an API server from running.
 		return controlPlaneRoles[:len(controlPlaneRoles)-1]
-	case h.Granted == "":
+	case h.Assigned == "":
 		return nil
 	case h.Kind == Scraper:
 		return scraperRoles
@@ -78,7 +78,7 @@ func (h *Holder) subject(t Token) Subject {
 	as := func(user string, groups ...string) Subject { return Subject{User: user, UID: h.Name, Groups: groups} }
 	switch t.Role {
 	case Kubelet:
-		return as(h.Granted, NodesGroup, NodeGroupPrefix+h.Application())
+		return as(h.Assigned, NodesGroup, NodeGroupPrefix+h.Application())
 	case Proxy:
 		return as("system:kube-proxy", "muster:proxies")
 	case Admin:
@@ -89,9 +89,9 @@ func (h *Holder) subject(t Token) Subject {
 		return as("system:kube-scheduler")
 	case Metrics:
 		if h.Kind == ControlPlane {
-			return as(MetricsUserPrefix+strings.TrimPrefix(cmp.Or(h.Request.User, h.Granted), NodeUserPrefix), MetricsGroup)
+			return as(MetricsUserPrefix+strings.TrimPrefix(cmp.Or(h.Request.User, h.Assigned), NodeUserPrefix), MetricsGroup)
 		}
-		return as(h.Granted, MetricsGroup)
+		return as(h.Assigned, MetricsGroup)
 	default:
 		return as("muster:"+h.Name, ClientGroupPrefix+h.Application())
 	}

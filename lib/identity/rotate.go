@@ -7,7 +7,7 @@ import (
 )
 
 // Rotate starts a rotation for the units that the selector picks, and resumes
-// any that were suspended. A unit that is in a rotation already gets another
+// any that were quarantined. A unit that is in a rotation already gets another
 // after it, so it never holds more than two tokens for a role.
 func (d *Draft) Rotate(s Selector) (Outcome, error) {
 	holders, err := d.Select(s)
@@ -16,8 +16,8 @@ func (d *Draft) Rotate(s Selector) (Outcome, error) {
 	}
 	var out Outcome
 	for _, h := range holders {
-		if h.Suspended {
-			h.Suspended, d.changed = false, true
+		if h.Quarantined {
+			h.Quarantined, d.changed = false, true
 		}
 		if h.has(Retiring) {
 			h.RotateAgain, d.changed = true, true
@@ -68,7 +68,7 @@ func (d *Draft) rotateDue() {
 }
 
 func (h *Holder) atRest() bool {
-	return h.Kind != Person && !h.Suspended && !h.has(Pending) && !h.has(Retiring)
+	return h.Kind.Rotates() && !h.Quarantined && !h.has(Pending) && !h.has(Retiring)
 }
 
 func (h *Holder) inOverlap() bool {

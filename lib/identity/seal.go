@@ -96,7 +96,7 @@ func (l *Ledger) sound() bool {
 		if h == nil || i > 0 && l.Holders[i-1].compare(h.Key) >= 0 {
 			return false
 		}
-		if slices.ContainsFunc(h.Tokens, func(t Token) bool { return t.ID() == "" || h.Kind == Person && t.Terms == nil }) {
+		if slices.ContainsFunc(h.Tokens, func(t Token) bool { return t.ID() == "" || h.Kind.Expires() && t.Terms == nil }) {
 			return false
 		}
 	}

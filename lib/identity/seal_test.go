@@ -27,7 +27,7 @@ func busyLedger(t testing.TB) *identity.Ledger {
 	l.use("vm/0")
 	l.hook(func(d *identity.Draft) {
 		d.Deliver(d.Holder(worker("vm/0")), identity.Secret{Label: "label", URI: "secret:abc", Content: "revision"})
-		_, err := d.CreateUser("ann", identity.Grant{Groups: []string{"dev"}, TTL: time.Hour, Reason: "on call"})
+		_, err := d.CreateUser("ann", identity.Access{Groups: []string{"dev"}, TTL: time.Hour, Reason: "on call"})
 		require.NoError(t, err)
 		d.Adopt([]identity.Foreign{
 			{Value: "kept", Subject: identity.Subject{User: "zoë", UID: "u1"}},

@@ -143,7 +143,7 @@ func (life Lifetime) over(now time.Time) bool {
 func (life Lifetime) expired(now time.Time) bool { return life.Enforced && life.over(now) }
 
 func (l *Ledger) lifetime(h *Holder, t Token) Lifetime {
-	if h.Kind == Person {
+	if h.Kind.Expires() {
 		return Lifetime{Due: t.Terms.Expires, Enforced: true}
 	}
 	policy := l.Policies[h.Application()]

@@ -115,11 +115,11 @@ func testEnsure(t *testing.T, c *cluster) {
 }
 
 func testGrants(t *testing.T, c *cluster) {
-	set := func(grants ...kube.Grant) []string {
-		require.NoError(t, c.SetGrants(t.Context(), grants))
+	set := func(grants ...kube.PoolRole) []string {
+		require.NoError(t, c.SetPoolRoles(t.Context(), grants))
 		return c.writes()
 	}
-	vm, metal := kube.Grant{Application: "vm", Group: "vms", Role: "cluster-admin"}, kube.Grant{Application: "metal", Group: "metals", Role: "view"}
+	vm, metal := kube.PoolRole{Application: "vm", Group: "vms", Role: "cluster-admin"}, kube.PoolRole{Application: "metal", Group: "metals", Role: "view"}
 	vmBinding := bindings + "/" + kube.ObjectName("clients", "vm")
 	assert.Equal(t, []string{"POST", "POST"}, set(vm, metal))
 	assert.Empty(t, set(metal, vm))

@@ -19,8 +19,8 @@ const (
 	poolComponent  = "pool-clients"
 )
 
-// Grant gives a ClusterRole to the group of one application's client tokens.
-type Grant struct {
+// PoolRole gives a ClusterRole to the group of one application's client tokens.
+type PoolRole struct {
 	Application, Group, Role string
 }
 
@@ -36,22 +36,22 @@ type reference struct {
 	Name     string `json:"name"`
 }
 
-func (g Grant) binding() binding {
+func (r PoolRole) binding() binding {
 	return binding{
 		Meta: Meta{
-			Name:   ObjectName("clients", g.Application),
+			Name:   ObjectName("clients", r.Application),
 			Labels: map[string]string{managedByLabel: fieldManager, componentLabel: poolComponent},
 		},
-		RoleRef:  reference{APIGroup: rbacGroup, Kind: "ClusterRole", Name: g.Role},
-		Subjects: []reference{{APIGroup: rbacGroup, Kind: "Group", Name: g.Group}},
+		RoleRef:  reference{APIGroup: rbacGroup, Kind: "ClusterRole", Name: r.Role},
+		Subjects: []reference{{APIGroup: rbacGroup, Kind: "Group", Name: r.Group}},
 	}
 }
 
-// SetGrants leaves exactly one ClusterRoleBinding for each grant, and deletes
-// those of earlier grants. When nothing differs it makes one request. A binding
+// SetPoolRoles leaves exactly one ClusterRoleBinding for each role, and deletes
+// those of earlier roles. When nothing differs it makes one request. A binding
 // that cannot be written does not hold up the others, and the first such
 // failure is returned.
-func (c *Client) SetGrants(ctx context.Context, grants []Grant) error {
+func (c *Client) SetPoolRoles(ctx context.Context, roles []PoolRole) error {
 	selector := managedByLabel + "=" + fieldManager + "," + componentLabel + "=" + poolComponent
 	bindings, err := list[binding](ctx, c, bindingsPath, url.Values{"labelSelector": {selector}})
 	if err != nil {
@@ -62,10 +62,10 @@ func (c *Client) SetGrants(ctx context.Context, grants []Grant) error {
 		left[b.Name] = b
 	}
 	var failures []error
-	for _, grant := range grants {
-		want := grant.binding()
+	for _, role := range roles {
+		want := role.binding()
 		err := c.bind(ctx, want, left[want.Name])
-		failures = append(failures, errors.Annotatef(err, "cannot bind %s to %s", grant.Group, grant.Role))
+		failures = append(failures, errors.Annotatef(err, "cannot bind %s to %s", role.Group, role.Role))
 		delete(left, want.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(left)) {

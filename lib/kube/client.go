@@ -40,6 +40,9 @@ const (
 // calls fail at once until Ready succeeds, so a server that hangs costs a hook
 // one timeout. A Client is not safe for concurrent use.
 type Client struct {
+	// OnChange, if set, is told of each write that succeeds.
+	OnChange func(what string)
+
 	server string
 	token  token.Value
 	http   *http.Client
@@ -138,10 +141,26 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 		return c.silent
 	case code >= http.StatusMultipleChoices:
 		return refusal(code, answer)
-	case into == nil:
+	}
+	if method != http.MethodGet && c.OnChange != nil {
+		c.OnChange(describeWrite(request, answer))
+	}
+	if into == nil {
 		return nil
 	}
 	return errors.Annotate(json.Unmarshal(answer, into), "cannot read the API server's answer")
+}
+
+// describeWrite names the object, which the path of a POST does not.
+func describeWrite(request *http.Request, answer []byte) string {
+	var object header
+	switch {
+	case request.Method == http.MethodDelete:
+		return "deleted " + request.URL.Path
+	case request.Method == http.MethodPost && json.Unmarshal(answer, &object) == nil:
+		return "created " + request.URL.Path + "/" + object.Name
+	}
+	return "changed " + request.URL.Path
 }
 
 func (c *Client) newRequest(ctx context.Context, method, path, contentType string, body any) (*http.Request, error) {

@@ -15,18 +15,22 @@ type Action struct {
 	// Params is the struct that the action's parameters are decoded into.
 	Params reflect.Type
 
-	when []Condition
-	run  func(*Unit) (Results, error)
+	run func(*Unit) (Results, error)
 }
 
 // NewAction declares an action whose parameters are the json-tagged fields of
 // P. It fails with the error of the first condition that is not met.
+//
+// Juju commits what a failed action wrote, so an action checks its input
+// before it writes.
 func NewAction[P any](name string, run func(*Unit, P) (Results, error), when ...Condition) Action {
 	return Action{
 		Name:   name,
 		Params: reflect.TypeFor[P](),
-		when:   when,
 		run: func(u *Unit) (Results, error) {
+			if err := All(when...)(u); err != nil {
+				return nil, err
+			}
 			var params P
 			if err := u.Juju.ActionParams(&params); err != nil {
 				return nil, errors.Annotate(err, "cannot read the parameters")
@@ -36,27 +40,19 @@ func NewAction[P any](name string, run func(*Unit, P) (Results, error), when ...
 	}
 }
 
-// Perform runs the action and hands its results, or its failure, to Juju. It
-// returns only the error of a failed hook tool.
-//
-// Juju commits what a failed action wrote, so an action checks its input
-// before it writes.
-func (a Action) Perform(u *Unit) error {
-	var results Results
-	err := check(u, a.when)
-	if err == nil {
-		results, err = a.run(u)
-	}
-	if Fatal(err) {
-		return errors.Annotate(err, a.Name)
+// finish hands the action's results, or its failure, to Juju. It returns only
+// the error of a failed hook tool.
+func (a Action) finish(u *Unit, results Results, failure error) error {
+	if Fatal(failure) {
+		return errors.Annotate(failure, a.Name)
 	}
 	if len(results) > 0 {
 		if err := u.Juju.ActionSet(results); err != nil {
 			return errors.Annotate(err, a.Name)
 		}
 	}
-	if err != nil {
-		return errors.Annotate(u.Juju.ActionFail(err.Error()), a.Name)
+	if failure != nil {
+		return errors.Annotate(u.Juju.ActionFail(failure.Error()), a.Name)
 	}
 	return nil
 }

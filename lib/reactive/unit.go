@@ -1,8 +1,9 @@
 // Package reactive runs a charm's handlers.
 //
-// A handler declares its conditions. They are worked out afresh in each hook,
-// and the handlers run once, in list order. Nothing records that a handler
-// ran, so a retried hook does the same work safely.
+// A Charm is a list of features and an order of phases. Each feature puts
+// handlers in some of the phases. A handler declares its conditions and its
+// inputs, which are worked out afresh in each hook. No flag records that a
+// handler ran, so a retried hook does the same work safely.
 package reactive
 
 import (
@@ -32,24 +33,51 @@ type Unit struct {
 	SigningKey func() (*rsa.PrivateKey, error)
 	// APITransport carries calls to the API server. Nil means the network.
 	APITransport http.RoundTripper
+	// Stdout is a hook's standard output, which Juju logs at DEBUG.
+	Stdout io.Writer
 
-	facts  map[any]any
-	status board
+	steps map[Phase][]*step
+	// values holds the facts and results that are known so far.
+	values map[any]any
+	// reading counts the facts that are being worked out.
+	reading int
+	// handler and notes belong to the handler that is running.
+	handler string
+	notes   *notes
+	log     log
+	finally []func()
 }
 
 // NewUnit returns a unit with the real clock and real randomness.
 func NewUnit(env hooktool.Env, tools hooktool.Runner, h *host.Host) *Unit {
-	return &Unit{
+	watched := *h
+	u := &Unit{
 		Env:        env,
 		Juju:       hooktool.New(tools, env, h.Path(host.StateDir)),
-		Host:       h,
+		Host:       &watched,
 		Now:        time.Now,
 		Sleep:      time.Sleep,
 		Rand:       rand.Reader,
 		SigningKey: func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, signingKeyBits) },
+		Stdout:     io.Discard,
+		values:     map[any]any{},
+		notes:      &notes{},
 	}
+	u.Juju.OnChange, u.Host.OnChange = u.Changed, u.Changed
+	return u
 }
 
 // Context is the parent of every call that the unit makes over the network.
 // Juju sets a hook no deadline, so each call sets its own.
 func (*Unit) Context() context.Context { return context.Background() }
+
+// Finally has do run after the last hook tool of a hook or action that succeeds,
+// when only Juju's commit is still to come.
+func (u *Unit) Finally(do func()) { u.finally = append(u.finally, do) }
+
+// mustAct stops a fact that does more than read.
+func (u *Unit) mustAct(what string) {
+	if u.reading > 0 {
+		panic("a fact may only read Juju, the disk and other facts, but this one " + what)
+	}
+}

@@ -10,7 +10,7 @@ import (
 
 func TestNext(t *testing.T) {
 	for name, c := range map[string]struct {
-		grant    string
+		turn     string
 		requests map[string]string
 		want     string
 	}{
@@ -29,14 +29,14 @@ func TestNext(t *testing.T) {
 			requests[unit] = rollout.ParseRequest(text)
 			assert.Equal(t, text, requests[unit].String())
 		}
-		assert.Equal(t, c.want, rollout.Next(rollout.ParseGrant(c.grant), requests).String(), name)
+		assert.Equal(t, c.want, rollout.Next(rollout.ParseTurn(c.turn), requests).String(), name)
 	}
 }
 
 func TestGrantAllowsOnlyItsOwnRequest(t *testing.T) {
-	grant := rollout.Grant{Unit: "cp/1", ID: "b"}
-	assert.True(t, grant.Allows("cp/1", rollout.Request{ID: "b"}))
-	assert.False(t, grant.Allows("cp/1", rollout.Request{ID: "c"}))
-	assert.False(t, grant.Allows("cp/10", rollout.Request{ID: "b"}))
-	assert.False(t, rollout.Grant{}.Allows("", rollout.Request{}))
+	turn := rollout.Turn{Unit: "cp/1", ID: "b"}
+	assert.True(t, turn.Allows("cp/1", rollout.Request{ID: "b"}))
+	assert.False(t, turn.Allows("cp/1", rollout.Request{ID: "c"}))
+	assert.False(t, turn.Allows("cp/10", rollout.Request{ID: "b"}))
+	assert.False(t, rollout.Turn{}.Allows("", rollout.Request{}))
 }

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"encoding/json"
 	"io/fs"
 	"maps"
 	"strconv"
@@ -10,9 +9,10 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/state"
 )
 
-const installedFile = host.StateDir + "/installed.json"
+var installedRelease = state.Named[Release]("installed.json")
 
 // Release is a set of Kubernetes binaries: a channel of the snaps, or what was
 // unpacked from a tarball. The zero value is none.
@@ -78,18 +78,26 @@ func MinorNumber(version string) (int, bool) {
 	return minor, err == nil
 }
 
+// OldestMinor is the oldest Kubernetes 1.x that takes Muster's flags and objects.
+const OldestMinor = 29
+
+// TooOld reports whether a version such as "1.28" is before OldestMinor. A
+// track with no number is not.
+func TooOld(version string) bool {
+	minor, ok := MinorNumber(version)
+	return ok && minor < OldestMinor
+}
+
 // Unit returns the systemd unit that runs a service of this release.
 func (r Release) Unit(name Name) string { return r.source().unit(name) }
 
 // Installed returns the release that the services run from. Before Muster has
 // installed one, that is whatever snaps the stock charm left, or none.
 func (m *Manager) Installed() (Release, error) {
-	var r Release
-	data, err := m.host.ReadFile(installedFile)
-	switch {
-	case err == nil && json.Unmarshal(data, &r) == nil:
+	switch r, err := installedRelease.Load(m.host); {
+	case err == nil:
 		return r, nil
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
+	case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errors.NotValid):
 		return r, errors.Annotate(err, "cannot tell which Kubernetes is installed")
 	case !m.units[snaps{}.unit(APIServer)].loaded:
 		return Release{}, nil
@@ -105,18 +113,14 @@ func (m *Manager) Install(r Release, refresh bool) error {
 	if err := r.source().install(m.host, refresh); err != nil {
 		return err
 	}
-	record, err := json.Marshal(r)
-	if err == nil {
-		err = WriteFiles(m.host, Private(installedFile, record))
-	}
-	if err != nil {
+	if err := installedRelease.Save(m.host, r); err != nil {
 		return err
 	}
 	return m.Refresh()
 }
 
 // Recorded reports whether Install has ever finished.
-func (m *Manager) Recorded() bool { return m.host.Exists(installedFile) }
+func (m *Manager) Recorded() bool { return installedRelease.Exists(m.host) }
 
 // Version returns the Kubernetes version of an installed release.
 func (m *Manager) Version(r Release) (string, error) { return r.source().version(m.host) }

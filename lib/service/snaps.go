@@ -35,8 +35,11 @@ func (snaps) setArgs(h *host.Host, name Name, args []string) error {
 		flag, value, _ := strings.Cut(arg, "=")
 		words[i] = flag + `="` + bashEscapes.Replace(value) + `"`
 	}
-	_, err := h.Run("snap", "set", string(name), "args="+strings.Join(words, " "))
-	return err
+	if _, err := h.Run("snap", "set", string(name), "args="+strings.Join(words, " ")); err != nil {
+		return err
+	}
+	h.Changed("set the arguments of snap %s", name)
+	return nil
 }
 
 func (s snaps) install(h *host.Host, refresh bool) error {
@@ -62,6 +65,7 @@ func (s snaps) install(h *host.Host, refresh bool) error {
 		if _, err := h.Run("snap", args...); err != nil {
 			return errors.Annotatef(err, "cannot %s snap %s from channel %s", verb, name, s.channel)
 		}
+		h.Changed("ran snap %s", strings.Join(args, " "))
 	}
 	return unlinkKubectl(h)
 }

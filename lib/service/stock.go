@@ -60,7 +60,7 @@ func (m *Manager) RemoveStockWebhook() error {
 // Disown forgets what Muster has installed and started, for a unit that the
 // stock charm has run since.
 func (m *Manager) Disown() error {
-	gone := []File{{Path: installedFile}}
+	gone := []File{{Path: installedRelease.Path}}
 	for _, name := range Daemons() {
 		gone = append(gone, File{Path: stampPath(string(name))})
 	}

@@ -59,6 +59,7 @@ func (m *Manager) systemctl(commands ...[]string) error {
 		if _, err := m.host.Run("systemctl", args...); err != nil {
 			return errors.Annotatef(err, "cannot %s", strings.Join(args, " "))
 		}
+		m.host.Changed("ran systemctl %s", strings.Join(args, " "))
 	}
 	return m.Refresh()
 }

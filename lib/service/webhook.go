@@ -77,6 +77,9 @@ func (m *Manager) EnsureWebhook() error {
 	})
 }
 
+// SetForwardURL says where the webhook sends the tokens that it does not know, if anywhere.
+func SetForwardURL(h *host.Host, url string) error { return WriteFiles(h, Private(host.ForwardFile, []byte(url))) }
+
 // serveCommand returns a webhook's command: the given flags, and those that say which tokens work.
 func serveCommand(h *host.Host, flags Flags) []string {
 	flags["token-file"] = h.Path(host.TokenFile)

@@ -54,7 +54,7 @@ func readers(units []*identity.Holder, published kubecontrol.Creds) []*identity.
 		case e.user == "":
 		case !taken:
 			place[e], chosen = len(chosen), append(chosen, h)
-		case h.Granted == e.user || chosen[i].Granted != e.user && published[e.user].Scope == h.Name:
+		case h.Assigned == e.user || chosen[i].Assigned != e.user && published[e.user].Scope == h.Name:
 			chosen[i] = h
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/kubeconfig"
-	"github.com/muster-charm/muster/lib/service"
 	"github.com/muster-charm/muster/lib/token"
 	"github.com/muster-charm/muster/lib/tokenfile"
 )
@@ -41,16 +40,6 @@ func MusterHasServed(h *host.Host) bool {
 	file, _ := tokenfile.Read(h.Path(host.TokenFile)) // No file has no rows.
 	return h.Exists(host.GuardFile) || AdminToken(h).IsMuster() ||
 		slices.ContainsFunc(file.Rows, func(row tokenfile.Row) bool { return row.Token.IsMuster() })
-}
-
-// OldestMinor is the oldest Kubernetes 1.x that takes Muster's flags and objects.
-const OldestMinor = 29
-
-// TooOld reports whether a version such as "1.28" is before OldestMinor. A
-// track with no number is not.
-func TooOld(version string) bool {
-	minor, ok := service.MinorNumber(version)
-	return ok && minor < OldestMinor
 }
 
 // UsesSecrets reports whether the machine's stock charm is from 1.19 or later,

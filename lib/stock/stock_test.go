@@ -168,12 +168,6 @@ func TestTheKeyAndTheNameComeFromTheFirstPlaceToHaveThem(t *testing.T) {
 	assert.False(t, stock.Traces{}.Any())
 }
 
-func TestTooOld(t *testing.T) {
-	for version, want := range map[string]bool{"1.9": true, "1.28": true, "1.29": false, "1.100": false, "latest": false, "": false} {
-		assert.Equal(t, want, stock.TooOld(version), version)
-	}
-}
-
 func TestTheWebhookOfAnOlderReleaseIsFoundOnItsOwnAddress(t *testing.T) {
 	h := &host.Host{Root: t.TempDir()}
 	assert.Equal(t, "127.0.0.1:5000", stock.WebhookAddress(h))

@@ -182,9 +182,9 @@ func (t Token) Deposit(id string) kube.Secret {
 }
 
 // SpentDeposits returns the names of the deposits whose token has reached a ledger.
-func SpentDeposits(secrets []kube.Secret, ledger identity.Screen) (names []string) {
+func SpentDeposits(secrets []kube.Secret, ledger identity.Index) (names []string) {
 	for _, secret := range secrets {
-		if row, _ := secretRow(secret); secret.Type == depositType && errors.Is(ledger.Check(row.Token), identity.ErrKnown) {
+		if row, _ := secretRow(secret); secret.Type == depositType && errors.Is(ledger.Adoptable(row.Token), identity.ErrKnown) {
 			names = append(names, secret.Name)
 		}
 	}

@@ -78,9 +78,9 @@ func TestAtTheLimitsEverythingFitsInMidRotation(t *testing.T) {
 					require.Contains(t, h.Refusal, "the limit of 3000000 bytes")
 				case h.Kind == identity.Requirer:
 					require.Len(t, h.Tokens, 6)
-					creds[h.Granted] = kubecontrol.Entry{Scope: h.Name, Client: given[identity.Client], Kubelet: given[identity.Kubelet], Proxy: given[identity.Proxy]}
+					creds[h.Assigned] = kubecontrol.Entry{Scope: h.Name, Client: given[identity.Client], Kubelet: given[identity.Kubelet], Proxy: given[identity.Proxy]}
 				default:
-					for _, user := range append([]string{h.Granted}, h.Request.Aliases...) {
+					for _, user := range append([]string{h.Assigned}, h.Request.Aliases...) {
 						scrapers[user] = given[identity.Metrics]
 					}
 				}
@@ -106,7 +106,7 @@ func TestAtTheLimitsEverythingFitsInMidRotation(t *testing.T) {
 // pool rules, and as many people with as much text as it will take.
 func fullLedger(t *testing.T, c crowd) *identity.Ledger {
 	now := time.Now()
-	d := identity.Found(identity.Founding{ServiceAccountKey: []byte(randomText(1700))}, now, rand.Reader)
+	d := identity.New(identity.Cluster{ServiceAccountKey: []byte(randomText(1700))}, now, rand.Reader)
 	finish := func() *identity.Ledger {
 		d.Reconcile(func(string) identity.Policy { return identity.Policy{TTL: time.Hour, Hard: true} })
 		ledger, err := d.Finish()
@@ -124,7 +124,7 @@ func fullLedger(t *testing.T, c crowd) *identity.Ledger {
 
 	for _, h := range d.Holders {
 		if credentials, served := h.Credentials(); served && h.Kind == identity.Requirer {
-			d.Deliver(h, identity.Secret{Label: kubecontrol.SecretLabel(h.Granted), URI: "secret:" + randomName(20), Content: credentials.Revision})
+			d.Deliver(h, identity.Secret{Label: kubecontrol.SecretLabel(h.Assigned), URI: "secret:" + randomName(20), Content: credentials.Revision})
 		}
 	}
 	people := make([]identity.Foreign, identity.MaxPersonTokens)

@@ -28,7 +28,10 @@ func Changes(records ...*juju.Record) []string {
 	for _, r := range records {
 		note := func(change any) { changes = append(changes, fmt.Sprintf("%s: %v", r, change)) }
 		for _, write := range r.Writes {
-			note(write)
+			// The unit's state holds the parts of the status, and changes with it.
+			if write.Tool != "state-set" || len(r.Statuses) == 0 {
+				note(write)
+			}
 		}
 		for _, file := range r.Files {
 			note(file)

@@ -35,7 +35,7 @@ func insistOnTurns(t *testing.T, c *cluster.Cluster) {
 		if wrote || slices.Contains(r.Commands, "systemctl restart kube-apiserver.service") {
 			assert.Equal(t, holder, r.Unit.Name, "%s acted out of turn", r)
 		}
-		holder = rollout.ParseGrant(c.Peers().AppBag(c.App)[rollout.Key]).Unit
+		holder = rollout.ParseTurn(c.Peers().AppBag(c.App)[rollout.Key]).Unit
 	})
 }
 
@@ -60,7 +60,7 @@ func stallRoll(t *testing.T, c *cluster.Cluster) *cluster.ControlPlane {
 	for c.Peers().AppBag(c.App)[rollout.Key] == "" {
 		require.NotNil(t, c.Step())
 	}
-	first := c.On(c.Unit(rollout.ParseGrant(c.Peers().AppBag(c.App)[rollout.Key]).Unit))
+	first := c.On(c.Unit(rollout.ParseTurn(c.Peers().AppBag(c.App)[rollout.Key]).Unit))
 	first.APIDown = true
 	c.Settle()
 	require.Equal(t, []string{first.Name}, unitsRunningWith(c, "--v=1"))

@@ -1,0 +1,60 @@
+// Package hooks is the charm: its features, what each is handed of the others,
+// and the order of the phases in which their handlers run.
+package hooks
+
+import (
+	"github.com/muster-charm/muster/hooks/internal/cluster"
+	"github.com/muster-charm/muster/hooks/internal/delivery"
+	"github.com/muster-charm/muster/hooks/internal/inventory"
+	"github.com/muster-charm/muster/hooks/internal/ledger"
+	"github.com/muster-charm/muster/hooks/internal/machine"
+	"github.com/muster-charm/muster/hooks/internal/model"
+	"github.com/muster-charm/muster/hooks/internal/people"
+	"github.com/muster-charm/muster/hooks/internal/phase"
+	"github.com/muster-charm/muster/hooks/internal/relations"
+	"github.com/muster-charm/muster/hooks/internal/takeover"
+	"github.com/muster-charm/muster/lib/reactive"
+)
+
+var related = relations.Feature{API: machine.API, BuiltinDNS: cluster.DNSAddress, InheritedHA: takeover.Happened}
+
+// features take their turns within each phase in this order.
+var features = []reactive.Feature{
+	ledger.Feature{Start: takeover.StartLedger, Inherit: takeover.Inherit, RowsTravel: takeover.Deposited},
+	people.Feature{Certificates: relations.Certificates, Endpoint: related.ExternalEndpoint},
+	inventory.Feature{API: machine.API},
+	related,
+	machine.Feature{
+		Certificates: relations.Certificates, Etcd: relations.Etcd, Runtime: relations.Runtime,
+		Network: relations.PodNetwork, DNS: relations.ClusterDNS, Endpoint: related.ExternalEndpoint,
+		SnapsOnly: takeover.Leaving, TrustSharedCA: takeover.Happened, MayRestart: takeover.SparesRestart(relations.Certificates),
+	},
+	cluster.Feature{API: machine.API, WebhookCerts: machine.WebhookCerts, NoDaemon: takeover.Leaving, InheritedObject: takeover.MadeAddon},
+	takeover.Feature{
+		API: machine.API, Services: machine.Services, Attached: machine.Attached,
+		Running: machine.Running, CanDecrypt: machine.CanDecryptSecrets,
+	},
+	delivery.Feature{},
+}
+
+var charm = reactive.Charm{
+	Features: features,
+	Phases:   []reactive.Phase{phase.Prepare, phase.Tokens, phase.Share, phase.Ask, phase.Services, phase.Cluster, phase.Offer, phase.Deliver},
+	Routine:  model.AboutTokens,
+	Footprints: map[reactive.Phase]reactive.Input[reactive.Footprint]{
+		phase.Ask: ledger.UnitFootprint, phase.Services: ledger.UnitFootprint, phase.Cluster: ledger.ClusterFootprint, phase.Offer: ledger.UnitFootprint,
+	},
+}
+
+var removal = reactive.Charm{Features: features, Phases: []reactive.Phase{phase.Remove}}
+
+// Run runs the hook or action that the unit's environment names.
+func Run(u *reactive.Unit) error {
+	if u.Env.Hook == "stop" || u.Env.Hook == "remove" {
+		return removal.Run(u)
+	}
+	return charm.Run(u)
+}
+
+// Actions returns every action of the charm.
+func Actions() []reactive.Action { return charm.Actions() }

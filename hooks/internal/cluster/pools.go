@@ -1,0 +1,124 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/juju/errors"
+	"gopkg.in/yaml.v3"
+
+	"github.com/muster-charm/muster/hooks/internal/ledger"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/label"
+	"github.com/muster-charm/muster/lib/nodes"
+	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/pools"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/sets"
+	"github.com/muster-charm/muster/lib/words"
+)
+
+func checkPools(u *reactive.Unit, l *identity.Ledger, rules pools.Rules) error {
+	if idle := idleRules(rules, append(l.Applications(), u.Env.Application())); len(idle) > 0 {
+		u.Warn("no application matches pools %s", words.List(idle, words.InStatus))
+	}
+	return nil
+}
+
+func idleRules(rules pools.Rules, applications []string) []string {
+	var idle []string
+	for _, number := range rules.Unmatched(applications) {
+		idle = append(idle, fmt.Sprintf("rule %d (%s)", number, rules[number-1].Match))
+	}
+	return idle
+}
+
+// poolView is one application in the result of list-pools.
+type poolView struct {
+	Units       string    `yaml:"units"`
+	Rules       []int     `yaml:"rules,flow"`
+	Labels      label.Set `yaml:"labels"`
+	Taints      []string  `yaml:"taints"`
+	ClientRole  string    `yaml:"client-role,omitempty"`
+	TokenTTL    string    `yaml:"token-ttl"`
+	TokenExpiry string    `yaml:"token-expiry"`
+}
+
+// listPools shows the rules in force, and needs no API server.
+func listPools(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
+	l, err := ledger.Current(u)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := nodePlan(u)
+	if err != nil {
+		return nil, err
+	}
+	units := map[string][]string{}
+	for _, holder := range l.Holders {
+		if holder.Kind == identity.Requirer || holder.Kind == identity.ControlPlane {
+			units[holder.Application()] = append(units[holder.Application()], holder.Name)
+		}
+	}
+	views := map[string]poolView{}
+	for application, names := range units {
+		views[application] = viewPool(plan, application, names, l.Policies[application])
+	}
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(views); err != nil {
+		return nil, errors.Annotate(err, "cannot list the pools")
+	}
+	results := reactive.Results{"pools": text.String(), "count": strconv.Itoa(len(views))}
+	if idle := idleRules(plan.Rules, sets.Sorted(units)); len(idle) > 0 {
+		results["unmatched"] = strings.Join(idle, ", ")
+	}
+	return results, nil
+}
+
+func viewPool(plan nodes.Plan, application string, units []string, policy identity.Policy) poolView {
+	pool, assignment := plan.Rules.For(application), plan.For("", application)
+	view := poolView{
+		Units:       unitRanges(application, units),
+		Rules:       pool.Matched,
+		Labels:      assignment.Labels,
+		Taints:      assignment.Taints.Strings(),
+		TokenTTL:    options.FormatDuration(policy.TTL),
+		TokenExpiry: "soft",
+	}
+	if application != plan.ControlPlane {
+		view.ClientRole = pool.ClientRole
+	}
+	if policy.Hard {
+		view.TokenExpiry = "hard"
+	}
+	return view
+}
+
+// unitRanges writes an application's units as vm/0-2,7, so that thousands of
+// them fit in an action's result.
+func unitRanges(application string, units []string) string {
+	var numbers []int
+	for _, unit := range units {
+		if n, err := strconv.Atoi(strings.TrimPrefix(unit, application+"/")); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	slices.Sort(numbers)
+	var ranges []string
+	for i := 0; i < len(numbers); i++ {
+		first := i
+		for i+1 < len(numbers) && numbers[i+1] == numbers[i]+1 {
+			i++
+		}
+		if i == first {
+			ranges = append(ranges, strconv.Itoa(numbers[i]))
+		} else {
+			ranges = append(ranges, fmt.Sprintf("%d-%d", numbers[first], numbers[i]))
+		}
+	}
+	return application + "/" + strings.Join(ranges, ",")
+}

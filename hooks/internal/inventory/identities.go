@@ -1,0 +1,126 @@
+package inventory
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/juju/errors"
+
+	"github.com/muster-charm/muster/hooks/internal/ledger"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/listing"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/words"
+)
+
+// maxListingBytes leaves room under Linux's limit on one argument of action-set.
+const maxListingBytes = 100_000
+
+type listParams struct {
+	Application string         `json:"application"`
+	Unit        string         `json:"unit"`
+	Role        identity.Role  `json:"role"`
+	State       identity.State `json:"state"`
+	Format      string         `json:"format"`
+}
+
+func (f Feature) listIdentities(u *reactive.Unit, p listParams) (reactive.Results, error) {
+	format, err := listing.ParseFormat(p.Format)
+	if err != nil {
+		return nil, err
+	}
+	o, err := ledger.Open(u)
+	if err != nil {
+		return nil, err
+	}
+	l := o.Alive()
+	if err := p.check(l); err != nil {
+		return nil, err
+	}
+	entries, err := p.entries(u, l)
+	if err != nil {
+		return nil, err
+	}
+	text, rows, err := listing.Fit(entries, format, maxListingBytes)
+	if err != nil {
+		return nil, err
+	}
+	units, err := f.describeServers(u, o)
+	if err != nil {
+		return nil, err
+	}
+	results := reactive.Results{"identities": string(text), "count": strconv.Itoa(len(entries)), "control-plane": units}
+	if rows < len(entries) {
+		results["truncated"] = "true"
+		results["file"], err = saveListing(u, entries, format)
+	}
+	return results, err
+}
+
+func (p listParams) check(l *identity.Ledger) error {
+	switch {
+	case p.Role != "" && !slices.Contains(identity.Roles, p.Role):
+		return errors.Errorf("unknown role %q: choose from %s", p.Role, words.List(identity.Roles, words.InError))
+	case p.State != "" && !slices.Contains(identity.States, p.State):
+		return errors.Errorf("unknown state %q: choose from %s", p.State, words.List(identity.States, words.InError))
+	}
+	for _, s := range []identity.Selector{{Unit: p.Unit}, {Application: p.Application}} {
+		if s.Single() {
+			if _, err := l.Select(s); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p listParams) entries(u *reactive.Unit, l *identity.Ledger) ([]listing.Entry, error) {
+	lastUsed, err := ledger.LastUses(u)
+	if err != nil {
+		return nil, err
+	}
+	now := u.Now()
+	var entries []listing.Entry
+	for r := range l.Records() {
+		standing := r.StateAt(now)
+		if !wanted(p.Application, r.Holder.Application()) || !wanted(p.Unit, r.Holder.Name) || !wanted(p.Role, r.Role) || !wanted(p.State, standing) {
+			continue
+		}
+		last := lastUsed[r.ID()]
+		if !last.IsZero() && last.Before(r.Issued) {
+			last = r.Issued // A peer shares only the day.
+		}
+		entries = append(entries, listing.Entry{
+			Holder: r.Holder.Name, Application: r.Holder.Application(), Role: string(r.Role), User: r.User, Groups: r.Groups,
+			TokenID: r.ID(), State: string(standing), Issued: r.Issued, Expires: r.Expires(), LastUsed: last, Note: noteOn(r.Token),
+		})
+	}
+	return entries, nil
+}
+
+// wanted reports whether a value passes a filter, which all do when it is empty.
+func wanted[T ~string](filter, value T) bool { return filter == "" || filter == value }
+
+func noteOn(t identity.Token) string {
+	switch t.Origin() {
+	case "":
+		return ""
+	case identity.Created, identity.Kubeconfig:
+		return t.Terms.Reason
+	}
+	return string(t.Origin())
+}
+
+// saveListing writes the whole listing where `juju scp` can fetch it.
+func saveListing(u *reactive.Unit, entries []listing.Entry, format listing.Format) (string, error) {
+	whole, err := listing.Render(entries, format)
+	if err != nil {
+		return "", err
+	}
+	file := host.UbuntuHome + "/identities." + string(format)
+	if _, err := u.Host.WriteFile(file, whole, 0o600); err != nil {
+		return "", err
+	}
+	return u.Host.Path(file), nil
+}

@@ -1,0 +1,62 @@
+// Package ledger opens, serves and advances the ledger of tokens, and has the
+// actions that edit it.
+//
+// Every unit makes its token file show the committed ledger. The leader also
+// drafts the next generation from what Juju says, and seals it for the peers.
+package ledger
+
+import (
+	"github.com/muster-charm/muster/hooks/internal/model"
+	"github.com/muster-charm/muster/hooks/internal/phase"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
+)
+
+// Feature is the ledger's handlers and actions, and what they need of others.
+type Feature struct {
+	// Start drafts the first ledger of a cluster that another charm has run. It
+	// gives nil if none has.
+	Start reactive.Input[*identity.Draft]
+	// Inherit brings the tokens that such a charm has made into a draft.
+	Inherit func(*reactive.Unit, *Draft) error
+	// RowsTravel says that the rows of this unit's token file reach the leader
+	// by other means, so a follower keeps those that the ledger lacks.
+	RowsTravel func(*reactive.Unit) bool
+}
+
+// Handlers implements reactive.Feature.
+func (f Feature) Handlers() reactive.Schedule {
+	return reactive.Schedule{
+		phase.Prepare: {
+			{Name: "note-dying", Run: noteDying},
+			{Name: "check-token-options", Run: reactive.With(model.RawOptions, checkOptions)},
+		},
+		phase.Tokens: {
+			{Name: "serve-tokens", Gives: &serving, Run: reactive.With2(Open, Lagging, f.serve)},
+			{Name: "draft-ledger", Gives: &drafted, When: model.Leading, Run: reactive.With(model.PeerRelation, f.draft)},
+			{Name: "advance-ledger", Gives: &advanced, Run: reactive.With(drafted.Of, advance)},
+		},
+		phase.Share: {
+			{Name: "seal-ledger", Gives: &sealed, Run: reactive.With(advanced.Of, seal)},
+			{Name: "report-to-peers", Run: reactive.With2(model.PeerRelation, ownReport, reportToPeers)},
+		},
+		phase.Deliver: {
+			{Name: "wake-unconfirmed-units", Run: reactive.With(Next, wakeUnconfirmed)},
+			{Name: "summarise-tokens", Run: reactive.With2(Served, Lagging, summarise)},
+		},
+	}
+}
+
+// Actions implements reactive.Feature.
+func (Feature) Actions() []reactive.Action {
+	return []reactive.Action{
+		reactive.NewAction("rotate-tokens", rotateTokens),
+		reactive.NewAction("revoke-tokens", revokeTokens),
+		reactive.NewAction("import-tokens", importTokens),
+	}
+}
+
+// OwnKey names this unit in the ledger.
+func OwnKey(u *reactive.Unit) identity.Key {
+	return identity.Key{Kind: identity.ControlPlane, Name: u.Env.Unit}
+}

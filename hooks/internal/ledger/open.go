@@ -1,0 +1,125 @@
+package ledger
+
+import (
+	"cmp"
+	"io/fs"
+
+	"github.com/juju/errors"
+
+	"github.com/muster-charm/muster/hooks/internal/model"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/recovery"
+	"github.com/muster-charm/muster/lib/state"
+)
+
+// ledgerKey is where the peers' application databag holds the sealed ledger.
+const ledgerKey = "muster-ledger"
+
+// ErrNone says that no ledger has reached this unit yet.
+var ErrNone = reactive.Waiting("waiting for the leader to share the cluster's tokens")
+
+// Copy is the last committed ledger that a unit served. It outlives a restore
+// of Juju's data, and is all that a backup needs.
+type Copy struct {
+	identity.Memory
+	Key    []byte `json:"key"`
+	Sealed string `json:"sealed"`
+	// File is the digest of the token file that showed this ledger and nothing
+	// else. A file that still has it need not be searched for edits.
+	File []byte `json:"file,omitempty"`
+}
+
+// OwnCopy is where this unit keeps its Copy.
+var OwnCopy = state.Named[Copy]("ledger.json")
+
+// Opened is the newest committed ledger that this unit knows of.
+type Opened struct {
+	// Ledger is as the leader sealed it.
+	Ledger *identity.Ledger
+	// Before is what this unit served when the hook began.
+	Before Copy
+
+	sealed string
+	key    []byte
+	// dead are the ids in Ledger that this unit has seen revoked.
+	dead []string
+	// rolledBack says that Juju's ledger is older, so Ledger is the unit's own copy.
+	rolledBack bool
+}
+
+// Alive returns the ledger less what this unit knows to be dead.
+func (o Opened) Alive() *identity.Ledger { return o.Ledger.Without(o.dead, o.Before.Revoked) }
+
+// Open compares the ledger in Juju with the copy on disk.
+var Open = reactive.Fact(func(u *reactive.Unit) (Opened, error) {
+	bag, err := model.SharedBag(u)
+	if err != nil {
+		return Opened{}, err
+	}
+	o := Opened{sealed: bag[ledgerKey]}
+	onDisk := o.readDisk(u.Host)
+	inJuju, fault := o.readJuju(u)
+	if reactive.Fatal(fault) {
+		return Opened{}, fault
+	}
+
+	switch recovery.Choose(inJuju, onDisk) {
+	case recovery.NoLedger:
+		return Opened{}, ErrNone
+	case recovery.Lost:
+		return Opened{}, reactive.Blocked("cannot find a ledger: Juju has none and %s is damaged; restore that file from another unit or a backup", OwnCopy.Path)
+	case recovery.JujuDamaged:
+		return Opened{}, cannotOpen(u, fault)
+	case recovery.OtherCluster:
+		return Opened{}, reactive.Blocked(
+			"cannot use Juju's ledger: it is another cluster's than this unit has served; to follow it anyway, delete %s", OwnCopy.Path)
+	case recovery.UseDisk:
+		o.sealed, o.key, o.rolledBack = o.Before.Sealed, o.Before.Key, true
+		if o.Ledger, err = identity.Open(o.sealed, o.key); err != nil {
+			return Opened{}, reactive.Blocked("cannot open %s, which is newer than Juju's ledger: %v; restore it from another unit", OwnCopy.Path, err)
+		}
+	}
+	o.dead = o.Before.Dead(o.Ledger)
+	return o, nil
+})
+
+func (o *Opened) readDisk(h *host.Host) recovery.Copy {
+	c, err := OwnCopy.Load(h)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return recovery.Copy{}
+	case err != nil || c.Sealed == "":
+		return recovery.Copy{Condition: recovery.Damaged}
+	}
+	o.Before = c
+	return recovery.Copy{Condition: recovery.Whole, Lineage: c.Lineage, Generation: c.Generation, Sealed: c.Sealed}
+}
+
+// readJuju opens Juju's ledger with the key on disk, or else the one in Juju's secret.
+func (o *Opened) readJuju(u *reactive.Unit) (_ recovery.Copy, err error) {
+	if o.sealed == "" {
+		return recovery.Copy{}, nil
+	}
+	o.key = o.Before.Key
+	if o.Ledger, err = identity.Open(o.sealed, o.key); errors.Is(err, identity.ErrUnreadable) {
+		if o.key, err = sharedKey(u); err == nil {
+			o.Ledger, err = identity.Open(o.sealed, o.key)
+		}
+	}
+	if err != nil {
+		return recovery.Copy{Condition: recovery.Damaged}, err
+	}
+	return recovery.Copy{Condition: recovery.Whole, Lineage: o.Ledger.Lineage, Generation: o.Ledger.Generation, Sealed: o.sealed}, nil
+}
+
+func cannotOpen(u *reactive.Unit, cause error) error {
+	if errors.Is(cause, identity.ErrNewerFormat) {
+		return reactive.Blocked("cannot open the ledger: %v; refresh the charm to that release. This unit keeps serving its last tokens", cause)
+	}
+	peers, err := model.PeerRelation(u)
+	return cmp.Or(err, reactive.Blocked(
+		"cannot open the ledger: %v. This unit keeps serving its last tokens. To restore the leader's copy: juju exec -u %s/leader -- relation-set -r %s --app %s=",
+		cause, u.Env.Application(), peers, ledgerKey))
+}

@@ -1,0 +1,69 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/words"
+)
+
+func summarise(u *reactive.Unit, l *identity.Ledger, lagging []string) error {
+	u.Summarise(summary(l, u.Env.Application()))
+	if len(lagging) > 0 {
+		u.Warn("lagging, which holds up rotation: %s", words.List(lagging, words.InStatus))
+	}
+	warnOfHolders(u, l)
+	warnOfOverdue(u, l)
+	return nil
+}
+
+func summary(l *identity.Ledger, application string) string {
+	workers, applications := 0, map[string]bool{}
+	for _, h := range l.Holders {
+		if _, isNode := h.Node(); isNode && h.Kind == identity.Requirer && h.Served() {
+			workers++
+			applications[h.Application()] = true
+		}
+	}
+	if workers == 0 {
+		return fmt.Sprintf("Serving no workers yet: juju integrate %s:kube-control <worker application>", application)
+	}
+	return fmt.Sprintf("Serving %s in %s", words.Count(workers, "worker", "workers"), words.Count(len(applications), "application", "applications"))
+}
+
+func warnOfHolders(u *reactive.Unit, l *identity.Ledger) {
+	var refused, quarantined []string
+	for _, h := range l.Holders {
+		if h.Refusal != "" {
+			refused = append(refused, fmt.Sprintf("refused %s: %s", h.Name, h.Refusal))
+		}
+		if h.Quarantined {
+			quarantined = append(quarantined, h.Name)
+		}
+	}
+	if len(refused) > words.InStatus {
+		refused = append(refused[:words.InStatus], fmt.Sprintf("refused %d more", len(refused)-words.InStatus))
+	}
+	if len(refused) > 0 {
+		u.Warn("%s", strings.Join(refused, "; "))
+	}
+	if len(quarantined) > 0 {
+		u.Warn("without tokens until rotate-tokens names them: %s", words.List(slices.Compact(quarantined), words.InStatus))
+	}
+}
+
+func warnOfOverdue(u *reactive.Unit, l *identity.Ledger) {
+	var overdue []string
+	now := u.Now()
+	for r := range l.Records() {
+		if r.StateAt(now) == identity.Overdue {
+			overdue = append(overdue, r.Holder.Name)
+		}
+	}
+	if len(overdue) > 0 {
+		u.Warn("overdue tokens: %s (list-identities state=overdue)", words.List(slices.Compact(overdue), words.InStatus))
+	}
+}

@@ -1,0 +1,82 @@
+// Package machine keeps this unit's files and services as they should be.
+package machine
+
+import (
+	"github.com/muster-charm/muster/hooks/internal/ledger"
+	"github.com/muster-charm/muster/hooks/internal/model"
+	"github.com/muster-charm/muster/hooks/internal/phase"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/cni"
+	"github.com/muster-charm/muster/lib/relation/containerruntime"
+	"github.com/muster-charm/muster/lib/relation/etcd"
+	"github.com/muster-charm/muster/lib/relation/kubedns"
+	"github.com/muster-charm/muster/lib/relation/tlscerts"
+	"github.com/muster-charm/muster/lib/service"
+)
+
+// Feature is the machine's handlers and actions, and what they need of others.
+type Feature struct {
+	Certificates reactive.Input[tlscerts.Set]
+	Etcd         reactive.Input[etcd.Cluster]
+	Runtime      reactive.Input[containerruntime.Runtime]
+	Network      reactive.Input[cni.Network]
+	DNS          reactive.Input[kubedns.Service]
+	// Endpoint is the URL at which people reach the cluster.
+	Endpoint reactive.Input[string]
+
+	// SnapsOnly says to run the snaps even if a kubernetes resource is attached.
+	SnapsOnly func(*reactive.Unit) bool
+	// TrustSharedCA says to take the CA's certificates as logins.
+	TrustSharedCA reactive.Input[bool]
+	// MayRestart is unmet while a change to the API server had better wait.
+	MayRestart reactive.Condition
+}
+
+// Services is the manager of this unit's daemons.
+var Services = reactive.Fact(func(u *reactive.Unit) (*service.Manager, error) { return service.Observe(u.Host) })
+
+// Handlers implements reactive.Feature.
+func (f Feature) Handlers() reactive.Schedule {
+	staying := model.Staying
+	return reactive.Schedule{
+		phase.Prepare: {{Name: "check-options", Run: reactive.Has(model.Options)}},
+		phase.Services: {
+			// The first three need no option, relation or resource.
+			{Name: "install-command", Run: installCommand},
+			{Name: "write-service-tokens", Run: reactive.With(ledger.OwnTokens, writeServiceTokens)},
+			{Name: "run-webhook", Gives: &webhookCert, When: reactive.Has(ledger.Current), Run: reactive.With2(Services, model.PeerRelation, runWebhook)},
+			{Name: "forward-foreign-tokens", Run: reactive.With(model.Options, forwardForeignTokens)},
+
+			{Name: "unpack-kubernetes", Gives: &attached, When: staying, Run: f.unpackKubernetes},
+			{Name: "run-api-server", Gives: &apiServerTried, When: staying, Run: reactive.With2(f.planAPIServer, ownTurn, runAPIServer)},
+			{Name: "give-turn", Gives: &turnGiven, When: model.Leading, Run: reactive.With2(ownTurn, ledger.Peers, giveTurn)},
+			{Name: "find-running-release", Gives: &running, Run: reactive.With(Services, findRunningRelease)},
+			f.serviceHandler(service.ControllerManager, "controller-manager-extra-args", controllerManagerSpec),
+			f.serviceHandler(service.Scheduler, "scheduler-extra-args", schedulerSpec),
+			{Name: "unpack-cni-plugins", When: staying, Run: unpackCNIPlugins},
+			{Name: "set-sysctls", When: staying, Run: reactive.With(model.Options, setSysctls)},
+			f.serviceHandler(service.Kubelet, "kubelet-extra-args", f.kubeletSpec),
+			f.serviceHandler(service.Proxy, "proxy-extra-args", proxySpec),
+			{Name: "prune-binaries", When: staying, Run: reactive.With2(Running, Attached, pruneBinaries)},
+			{Name: "publish-version", When: staying, Run: reactive.With2(Running, Services, publishVersion)},
+			{Name: "open-api-port", When: staying, Run: openAPIPort},
+
+			// These come after the services: a use of the admin token starts a rotation's overlap.
+			{Name: "write-admin-kubeconfigs", Run: reactive.With(ledger.OwnTokens, f.writeAdminKubeconfigs)},
+			{Name: "check-api-server", Gives: &readyClient, When: staying, Run: reactive.With(ownClient, checkAPIServer)},
+		},
+		phase.Remove: {
+			{Name: "stop-services", Run: reactive.With(Services, stopServices)},
+			{Name: "delete-credentials", Run: deleteCredentials},
+		},
+	}
+}
+
+// Actions implements reactive.Feature.
+func (Feature) Actions() []reactive.Action {
+	return []reactive.Action{
+		reactive.NewAction("restart", restart),
+		reactive.NewAction("upgrade", upgrade),
+		reactive.NewAction("cis-benchmark", cisBenchmark),
+	}
+}

@@ -1,0 +1,22 @@
+package machine
+
+import (
+	"slices"
+
+	"github.com/muster-charm/muster/lib/component"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/service"
+)
+
+func stopServices(_ *reactive.Unit, manager *service.Manager) error { return manager.Uninstall() }
+
+// deleteCredentials runs whether or not the services stopped. It leaves the API
+// server's audit log.
+func deleteCredentials(u *reactive.Unit) error {
+	return u.Host.RemoveEach(slices.Concat(
+		component.Credentials(),
+		[]string{host.StateDir, host.TokenFile, host.AdminKubeconfig, ubuntuKubeconfig, portableKubeconfig},
+		u.Host.Glob(host.TokenFile+".*"),
+	)...)
+}

@@ -1,0 +1,84 @@
+package machine
+
+import (
+	"cmp"
+
+	"github.com/juju/errors"
+
+	"github.com/muster-charm/muster/hooks/internal/model"
+	"github.com/muster-charm/muster/lib/component"
+	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/service"
+)
+
+// specifier makes the Spec of one of the API server's neighbours.
+type specifier func(*reactive.Unit, component.Cluster) (service.Spec, error)
+
+func controllerManagerSpec(_ *reactive.Unit, c component.Cluster) (service.Spec, error) {
+	return c.ControllerManager()
+}
+
+func schedulerSpec(_ *reactive.Unit, c component.Cluster) (service.Spec, error) { return c.Scheduler() }
+
+func (f Feature) kubeletSpec(u *reactive.Unit, c component.Cluster) (service.Spec, error) {
+	node, err := reactive.Gather(u, func(g *reactive.Gathering) component.Node {
+		node := reactive.Get(g, thisNode)
+		node.RuntimeSocket = reactive.Get(g, f.Runtime).Socket
+		dns := reactive.Get(g, f.DNS)
+		node.DNSAddress, node.DNSDomain = dns.Address, dns.Domain
+		return node
+	})
+	if err != nil || node.RuntimeSocket == "" {
+		return service.Spec{}, cmp.Or(err, error(reactive.Skip)) // The relation's own handler says what is missing.
+	}
+	return c.Kubelet(node)
+}
+
+func proxySpec(u *reactive.Unit, c component.Cluster) (service.Spec, error) {
+	node, err := thisNode(u)
+	if err != nil {
+		return service.Spec{}, err
+	}
+	return c.Proxy(node)
+}
+
+// thisNode is the one source of the name that the kubelet and kube-proxy share.
+func thisNode(u *reactive.Unit) (component.Node, error) {
+	return reactive.Gather(u, func(g *reactive.Gathering) component.Node {
+		return component.Node{Name: reactive.Get(g, model.NodeName), IPs: reactive.Get(g, model.OwnAddresses).NodeIPs}
+	})
+}
+
+// serviceHandler returns the handler that keeps one of the API server's
+// neighbours running. option is the one that holds its extra arguments.
+func (f Feature) serviceHandler(name service.Name, option string, specify specifier) reactive.Handler {
+	run := func(u *reactive.Unit, release service.Release, shared component.Cluster, manager *service.Manager) error {
+		spec, err := specify(u, shared)
+		if err != nil {
+			return err
+		}
+		if !manager.Current(release, spec) {
+			if err := vetExtraArgs(manager, release, spec, option); err != nil {
+				return err
+			}
+		}
+		return manager.Ensure(release, spec)
+	}
+	return reactive.Handler{
+		Name: "run-" + string(name),
+		When: reactive.All(model.Staying, model.HasFile(component.TokenFile(name))),
+		Run:  reactive.With3(Running, f.sharedInputs, Services, run),
+	}
+}
+
+func vetExtraArgs(manager *service.Manager, release service.Release, spec service.Spec, option string) error {
+	if err := manager.Vet(release, spec); err != nil {
+		return &options.Error{Option: option, Cause: err}
+	}
+	return nil
+}
+
+func setSysctls(u *reactive.Unit, o options.Cluster) error {
+	return errors.Annotate(service.SetSysctls(u.Host, o.Sysctl), "cannot use option sysctl")
+}

@@ -1,0 +1,87 @@
+package machine
+
+import (
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/juju/errors"
+
+	"github.com/muster-charm/muster/hooks/internal/ledger"
+	"github.com/muster-charm/muster/hooks/internal/model"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/keys"
+	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/service"
+)
+
+// webhookCertKey holds a unit's webhook certificate in its peer databag, for
+// the admission configuration that all API servers share.
+const webhookCertKey = "muster-webhook-cert"
+
+// webhookCert is the certificate of this unit's webhook, once that runs.
+var webhookCert reactive.Result[[]byte]
+
+func installCommand(u *reactive.Unit) error {
+	return service.InstallMuster(u.Host, model.CharmMayHaveChanged(u))
+}
+
+func runWebhook(u *reactive.Unit, manager *service.Manager, peers hooktool.RelationID) error {
+	pair, err := webhookKeyPair(u)
+	if err != nil {
+		return err
+	}
+	if err := manager.EnsureWebhook(); err != nil {
+		return err
+	}
+	webhookCert.Set(u, pair.Cert)
+	_, err = u.Juju.UpdateUnitBag(peers, hooktool.Bag{webhookCertKey: string(pair.Cert)})
+	return err
+}
+
+// webhookKeyPair returns the pair on disk, or else a new one.
+func webhookKeyPair(u *reactive.Unit) (keys.Pair, error) {
+	cert, certErr := u.Host.ReadFile(host.WebhookCert)
+	key, keyErr := u.Host.ReadFile(host.WebhookKey)
+	for _, err := range []error{certErr, keyErr} {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return keys.Pair{}, errors.Annotate(err, "cannot read the webhook's key")
+		}
+	}
+	pair := keys.Pair{Cert: cert, Key: key}
+	if !pair.Valid() {
+		var err error
+		if pair, err = keys.NewWebhook(u.Env.Unit); err != nil {
+			return keys.Pair{}, err
+		}
+	}
+	return pair, service.WriteFiles(u.Host, service.Private(host.WebhookKey, pair.Key), service.Public(host.WebhookCert, pair.Cert))
+}
+
+// WebhookCerts holds the certificate of every unit's webhook, in the same bytes
+// whichever unit asks.
+func WebhookCerts(u *reactive.Unit) ([]byte, error) {
+	own, err := webhookCert.Of(u)
+	if err != nil {
+		return nil, err
+	}
+	bags, err := ledger.Peers(u) // A new leader may not have joined every peer yet.
+	if err != nil {
+		return nil, err
+	}
+	certificates := []string{strings.TrimSpace(string(own))}
+	for _, bag := range bags {
+		if certificate := strings.TrimSpace(bag[webhookCertKey]); certificate != "" {
+			certificates = append(certificates, certificate)
+		}
+	}
+	slices.Sort(certificates)
+	return []byte(strings.Join(slices.Compact(certificates), "\n") + "\n"), nil
+}
+
+// forwardForeignTokens restarts nothing: the webhook watches the file.
+func forwardForeignTokens(u *reactive.Unit, o options.Cluster) error {
+	return service.SetForwardURL(u.Host, o.AuthnWebhookEndpoint)
+}

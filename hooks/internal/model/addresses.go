@@ -1,0 +1,90 @@
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/juju/errors"
+
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/kubecontrol"
+)
+
+// ExternalCloud is true while a cloud provider charm is related, even with no units.
+func ExternalCloud(u *reactive.Unit) (bool, error) { return IsRelated(u, "external-cloud-provider") }
+
+// FullName is the machine's FQDN. Finding it starts a process.
+var FullName = reactive.Fact(func(u *reactive.Unit) (string, error) { return u.Host.FullName() })
+
+// NodeName is the name of this unit's Node, for its kubelet, its proxy and
+// their tokens alike. The AWS cloud provider finds a Node only by its FQDN.
+var NodeName = reactive.Fact(func(u *reactive.Unit) (string, error) {
+	external, err := ExternalCloud(u)
+	if err != nil {
+		return "", err
+	}
+	if !external || !onAWS(u.Host) {
+		return strings.ToLower(u.Host.Hostname), nil
+	}
+	name, err := FullName(u)
+	return strings.ToLower(name), err
+})
+
+func onAWS(h *host.Host) bool {
+	vendor, err := h.ReadFile("/sys/devices/virtual/dmi/id/sys_vendor")
+	return err == nil && bytes.Contains(vendor, []byte("Amazon"))
+}
+
+// Addresses are the ways to reach this unit.
+type Addresses struct {
+	// NodeIPs has at least one address and at most one of each family, IPv4 first.
+	NodeIPs []string
+	// Ingress is for workers and Public for people. Either may be a host name.
+	Ingress, Public string
+	// All has every address of the kube-control binding.
+	All []string
+}
+
+// OwnAddresses are this unit's addresses on the kube-control binding.
+var OwnAddresses = reactive.Fact(func(u *reactive.Unit) (Addresses, error) {
+	network, err := u.Juju.Network(kubecontrol.Endpoint)
+	if err != nil {
+		return Addresses{}, err
+	}
+	all := slices.Clone(network.IngressAddresses)
+	for _, device := range network.BindAddresses {
+		for _, address := range device.Addresses {
+			all = append(all, address.Value)
+		}
+	}
+	all = slices.DeleteFunc(all, func(address string) bool { return address == "" })
+	nodeIPs := onePerFamily(network.IngressAddresses)
+	if len(nodeIPs) == 0 {
+		nodeIPs = onePerFamily(all)
+	}
+	if len(nodeIPs) == 0 {
+		return Addresses{}, reactive.Waiting("waiting for an IP address on the %s binding", kubecontrol.Endpoint)
+	}
+	public, err := u.Juju.PublicAddress()
+	if err != nil && !errors.Is(err, errors.NotFound) {
+		return Addresses{}, err
+	}
+	return Addresses{NodeIPs: nodeIPs, Ingress: all[0], Public: cmp.Or(public, all[0]), All: all}, nil
+})
+
+func onePerFamily(candidates []string) []string {
+	var ips []string
+	for _, inFamily := range []func(netip.Addr) bool{netip.Addr.Is4, netip.Addr.Is6} {
+		for _, text := range candidates {
+			if ip, err := netip.ParseAddr(text); err == nil && inFamily(ip) {
+				ips = append(ips, ip.String())
+				break
+			}
+		}
+	}
+	return ips
+}

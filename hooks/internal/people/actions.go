@@ -1,0 +1,172 @@
+package people
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/juju/errors"
+
+	"github.com/muster-charm/muster/hooks/internal/ledger"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/sets"
+	"github.com/muster-charm/muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/words"
+)
+
+type kubeconfigParams struct {
+	TTL    string `json:"ttl"`
+	Reason string `json:"reason"`
+}
+
+func (f Feature) getKubeconfig(u *reactive.Unit, p kubeconfigParams) (reactive.Results, error) {
+	access, err := parseAccess(p.TTL, p.Reason)
+	if err != nil {
+		return nil, err
+	}
+	d, err := ledger.Edit(u)
+	if err != nil {
+		return nil, err
+	}
+	t, err := d.CreateKubeconfig(access.TTL, access.Reason)
+	if err != nil {
+		return nil, err
+	}
+	config, err := f.kubeconfigFor(u, t)
+	if err != nil {
+		return nil, err
+	}
+	if err := ledger.Commit(u); err != nil {
+		return nil, err
+	}
+	return reactive.Results{"kubeconfig": string(config.JSON()), "token-id": t.ID()}, nil
+}
+
+type userCreateParams struct {
+	Name   string `json:"name"`
+	Groups string `json:"groups"`
+	TTL    string `json:"ttl"`
+	Reason string `json:"reason"`
+}
+
+func (f Feature) userCreate(u *reactive.Unit, p userCreateParams) (reactive.Results, error) {
+	access, err := parseAccess(p.TTL, p.Reason)
+	if err != nil {
+		return nil, err
+	}
+	access.Groups = splitGroups(p.Groups)
+	d, err := ledger.Edit(u)
+	if err != nil {
+		return nil, err
+	}
+	t, err := d.CreateUser(p.Name, access)
+	if err != nil {
+		return nil, err
+	}
+	if err := (tokenfile.Row{Token: t.Value.Value, User: p.Name, UID: p.Name, Groups: access.Groups, Expires: t.Terms.Expires}).Validate(); err != nil {
+		return nil, errors.Annotate(err, "cannot create the user")
+	}
+	config, err := f.kubeconfigFor(u, t)
+	if err != nil {
+		return nil, err
+	}
+	file := kubeconfigFile(p.Name)
+	if _, err := u.Host.WriteFile(file, config.YAML(), 0o600); err != nil {
+		return nil, err
+	}
+	if err := ledger.Commit(u); err != nil {
+		return nil, err
+	}
+	return reactive.Results{
+		"msg":        fmt.Sprintf("User %q created.", p.Name),
+		"users":      userNames(d.Ledger),
+		"kubeconfig": fmt.Sprintf("juju scp %s:%s .", u.Env.Unit, file),
+		"token-id":   t.ID(),
+	}, nil
+}
+
+type userDeleteParams struct {
+	Name string `json:"name"`
+}
+
+func userDelete(u *reactive.Unit, p userDeleteParams) (reactive.Results, error) {
+	d, err := ledger.Edit(u)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.DeleteUser(p.Name); err != nil {
+		return nil, err
+	}
+	if err := ledger.Commit(u); err != nil {
+		return nil, err
+	}
+	return reactive.Results{"msg": fmt.Sprintf("User %q deleted.", p.Name), "users": userNames(d.Ledger)}, nil
+}
+
+func userList(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
+	o, err := ledger.Open(u)
+	if err != nil {
+		return nil, err
+	}
+	return reactive.Results{"users": userNames(o.Alive())}, nil
+}
+
+func parseAccess(ttl, reason string) (identity.Access, error) {
+	access := identity.Access{Reason: reason}
+	if ttl != "" {
+		var err error
+		if access.TTL, err = options.ParseDuration(ttl); err != nil {
+			return identity.Access{}, errors.Annotate(err, "cannot use ttl")
+		}
+		// Anything shorter could end before the token reached every unit.
+		if access.TTL < time.Minute {
+			return identity.Access{}, errors.Errorf("cannot use ttl %s: the minimum is 1m; leave ttl out for a token that lasts until it is revoked", ttl)
+		}
+	}
+	return access, ledger.CheckReason(reason)
+}
+
+func splitGroups(list string) []string {
+	var groups []string
+	for group := range strings.SplitSeq(list, ",") {
+		if group = strings.TrimSpace(group); group != "" && !slices.Contains(groups, group) {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
+func (f Feature) kubeconfigFor(u *reactive.Unit, t identity.Token) (kubeconfig.Config, error) {
+	certs, err := f.Certificates(u)
+	if err != nil {
+		return kubeconfig.Config{}, errors.Annotate(err, "cannot make a kubeconfig yet")
+	}
+	server, err := f.Endpoint(u)
+	if err != nil {
+		return kubeconfig.Config{}, errors.Annotate(err, "cannot make a kubeconfig yet")
+	}
+	return kubeconfig.Config{Server: server, CA: certs.CA, User: t.Terms.User, Token: t.Value.Value}, nil
+}
+
+// userNames lists people before the cluster's own users, which may be too many to show.
+func userNames(l *identity.Ledger) string {
+	people, others := map[string]bool{}, map[string]bool{}
+	for r := range l.Records() {
+		if r.Holder.Kind == identity.Person {
+			people[r.User] = true
+		} else {
+			others[r.User] = true
+		}
+	}
+	names := sets.Sorted(people)
+	for _, name := range sets.Sorted(others) {
+		if !people[name] {
+			names = append(names, name)
+		}
+	}
+	return words.List(names, words.InResult)
+}

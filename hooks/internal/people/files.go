@@ -1,0 +1,54 @@
+package people
+
+import (
+	"maps"
+	"os"
+
+	"github.com/muster-charm/muster/hooks/internal/ledger"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/kubeconfig"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/sets"
+	"github.com/muster-charm/muster/lib/token"
+)
+
+// maxKubeconfigBytes is more than any kubeconfig that Muster writes.
+const maxKubeconfigBytes = 1 << 20
+
+func kubeconfigFile(name string) string { return host.UbuntuHome + "/" + name + "-kubeconfig" }
+
+// kubeconfigs returns the files that user-create wrote on this unit, with their
+// tokens. The directory is the login user's, who may keep anything there.
+func kubeconfigs(h *host.Host) map[string]token.Value {
+	found := map[string]token.Value{}
+	for _, file := range h.Glob(kubeconfigFile("*")) {
+		if info, err := os.Lstat(h.Path(file)); err != nil || !info.Mode().IsRegular() || info.Size() > maxKubeconfigBytes {
+			continue
+		}
+		data, _ := h.ReadFile(file) // What cannot be read does not parse.
+		if config, err := kubeconfig.Parse(data); err == nil && file == kubeconfigFile(config.User) {
+			found[file] = config.Token
+		}
+	}
+	return found
+}
+
+// removeDeadKubeconfigs deletes a person's kubeconfig when its token is gone,
+// on whichever unit was the leader when it was written.
+func removeDeadKubeconfigs(u *reactive.Unit, l *identity.Ledger) error {
+	files := kubeconfigs(u.Host)
+	if len(files) == 0 {
+		return nil
+	}
+	if next, err := ledger.Next(u); err == nil {
+		l = next.Ledger
+	}
+	index := l.Index()
+	maps.DeleteFunc(files, func(_ string, value token.Value) bool { return !index.Dead(value) })
+	return u.Host.RemoveEach(sets.Sorted(files)...)
+}
+
+func removeAllKubeconfigs(u *reactive.Unit) error {
+	return u.Host.RemoveEach(sets.Sorted(kubeconfigs(u.Host))...)
+}

@@ -1,0 +1,34 @@
+// Package people gives people tokens and kubeconfigs, and takes them away.
+package people
+
+import (
+	"github.com/muster-charm/muster/hooks/internal/ledger"
+	"github.com/muster-charm/muster/hooks/internal/phase"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/tlscerts"
+)
+
+// Feature is the handlers and actions for people, and what they need of others.
+type Feature struct {
+	Certificates reactive.Input[tlscerts.Set]
+	// Endpoint is the URL at which people reach the cluster.
+	Endpoint reactive.Input[string]
+}
+
+// Handlers implements reactive.Feature.
+func (Feature) Handlers() reactive.Schedule {
+	return reactive.Schedule{
+		phase.Share:  {{Name: "remove-dead-kubeconfigs", Run: reactive.With(ledger.Served, removeDeadKubeconfigs)}},
+		phase.Remove: {{Name: "remove-kubeconfigs", Run: removeAllKubeconfigs}},
+	}
+}
+
+// Actions implements reactive.Feature.
+func (f Feature) Actions() []reactive.Action {
+	return []reactive.Action{
+		reactive.NewAction("get-kubeconfig", f.getKubeconfig),
+		reactive.NewAction("user-create", f.userCreate),
+		reactive.NewAction("user-delete", userDelete),
+		reactive.NewAction("user-list", userList),
+	}
+}

@@ -1,0 +1,171 @@
+package relations
+
+import (
+	"net"
+	"strconv"
+
+	"github.com/muster-charm/muster/hooks/internal/ledger"
+	"github.com/muster-charm/muster/hooks/internal/model"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/kubecontrol"
+	"github.com/muster-charm/muster/lib/relation/kubedns"
+	"github.com/muster-charm/muster/lib/relation/loadbalancer"
+)
+
+// Keys of the peer relation: the application's plan, and each unit's API server.
+const (
+	workerPlanKey = "muster-kube-control"
+	apiURLKey     = "muster-api-url"
+	apiServedKey  = "muster-api-served"
+)
+
+// workerPlan gives the leader's last plan for kube-control. Without one, it
+// holds only the DNS service that this unit has already published, perhaps
+// under an earlier charm.
+var workerPlan = reactive.Fact(func(u *reactive.Unit) (kubecontrol.Plan, error) {
+	shared, err := model.SharedBag(u)
+	if reactive.Fatal(err) {
+		return kubecontrol.Plan{}, err
+	}
+	if text := shared[workerPlanKey]; text != "" {
+		if plan, err := kubecontrol.DecodePlan(text); err == nil {
+			return plan, nil
+		}
+	}
+	ids, err := model.Relations(u, kubecontrol.Endpoint)
+	if err != nil || len(ids) == 0 {
+		return kubecontrol.Plan{}, err
+	}
+	own, err := u.Juju.UnitBag(ids[0], u.Env.Unit)
+	if err != nil {
+		return kubecontrol.Plan{}, err
+	}
+	published, _ := kubedns.Parse(own) // What cannot be read is not worth keeping.
+	provided, err := model.IsRelated(u, kubedns.Endpoint)
+	if provided {
+		return kubecontrol.Plan{ProvidedDNS: published}, nil
+	}
+	return kubecontrol.Plan{BuiltinDNS: published.Address}, err
+})
+
+// workerOptions gives the options that concern workers, or nil while any option is invalid.
+func (f Feature) workerOptions(u *reactive.Unit) (*kubecontrol.Options, error) {
+	o, err := model.Options(u)
+	if err != nil {
+		return nil, reactive.FatalOnly(err)
+	}
+	fronts := o.LoadBalancerIPs
+	if len(fronts) == 0 && len(o.HAAddresses) > 0 {
+		held, err := f.holdsVirtualAddress(u)
+		if err != nil {
+			return nil, err
+		}
+		if held {
+			fronts = o.HAAddresses
+		}
+	}
+	told := &kubecontrol.Options{
+		DefaultCNI: o.DefaultCNI,
+		Domain:     o.DNSDomain,
+		CoreDNS:    o.CoreDNS,
+		Registry:   o.ImageRegistry,
+		Labels:     o.Labels.Strings(),
+		Taints:     o.Taints.Strings(),
+	}
+	if len(fronts) > 0 {
+		told.Endpoint = loadbalancer.Internal.URL(fronts[0])
+	}
+	return told, nil
+}
+
+// holdsVirtualAddress reports whether hacluster does. Muster sets up none, but
+// one that exists goes on working.
+func (f Feature) holdsVirtualAddress(u *reactive.Unit) (bool, error) {
+	if related, err := model.IsRelated(u, "ha"); !related {
+		return false, err
+	}
+	inherited, err := f.InheritedHA(u)
+	return inherited, reactive.FatalOnly(err)
+}
+
+// apiServerURL returns the URL of this unit's API server at address.
+func apiServerURL(h *host.Host, address string) string {
+	return "https://" + net.JoinHostPort(address, strconv.Itoa(h.Ports.APIServer))
+}
+
+// announceAPIServer tells the leader where this unit serves, and that it has
+// begun to. It never takes that back: an outage must not restart the kubelets.
+func (f Feature) announceAPIServer(u *reactive.Unit, peers hooktool.RelationID, own hooktool.Bag, at model.Addresses) error {
+	news := hooktool.Bag{apiURLKey: apiServerURL(u.Host, at.Ingress)}
+	if own[apiServedKey] == "" && reactive.Has(f.API)(u) == nil {
+		news[apiServedKey] = "true"
+	}
+	_, err := u.Juju.UpdateUnitBag(peers, news)
+	return err
+}
+
+func planKubeControl(u *reactive.Unit, peers hooktool.RelationID, view kubecontrol.View, last kubecontrol.Plan) error {
+	_, err := u.Juju.UpdateAppBag(peers, hooktool.Bag{workerPlanKey: last.Next(view).Encode()})
+	return err
+}
+
+func (f Feature) leadersView(u *reactive.Unit) (kubecontrol.View, error) {
+	l, err := ledger.Current(u)
+	if err != nil {
+		return kubecontrol.View{}, err
+	}
+	view, err := reactive.Gather(u, func(g *reactive.Gathering) kubecontrol.View {
+		fronts := reactive.Get(g, balancers)
+		return kubecontrol.View{
+			ClusterName:   l.ClusterName,
+			Units:         announcedServers(l.ControlPlane(), u.Env.Unit, reactive.Get(g, model.OwnPeerBag), reactive.Get(g, model.JoinedPeers)),
+			Options:       reactive.Get(g, f.workerOptions),
+			ExternalCloud: reactive.Get(g, model.ExternalCloud),
+			ProvidedDNS:   reactive.Get(g, providedDNS),
+			Balancers:     fronts.Balancers,
+			BalancerDue:   fronts.Due,
+		}
+	})
+	if err != nil {
+		return view, err
+	}
+	address, err := f.BuiltinDNS(u)
+	if err == nil {
+		view.BuiltinDNS = &address
+	}
+	return view, reactive.FatalOnly(err)
+}
+
+// announcedServers returns what each of units has announced. The list comes
+// from the ledger, since a new leader may not have joined every peer yet.
+func announcedServers(units []string, self string, own hooktool.Bag, peers model.Bags) map[string]kubecontrol.Server {
+	servers := make(map[string]kubecontrol.Server, len(units))
+	for _, unit := range units {
+		bag := peers[unit]
+		if unit == self {
+			bag = own
+		}
+		servers[unit] = kubecontrol.Server{URL: bag[apiURLKey], Served: bag[apiServedKey] != ""}
+	}
+	return servers
+}
+
+// offerKubeControl copies the plan to the workers. A dying unit does so too:
+// for as long as its databag is read, it has to agree with the others.
+func offerKubeControl(u *reactive.Unit, peers hooktool.RelationID) error {
+	// Read afresh, so that the leader publishes the plan of this very hook.
+	shared, err := u.Juju.AppBag(peers, u.Env.Application())
+	if err != nil {
+		return err
+	}
+	plan, err := kubecontrol.DecodePlan(shared[workerPlanKey])
+	if err == nil && len(plan.Keys) > 0 {
+		return offer(u, kubecontrol.Endpoint, plan.Keys)
+	}
+	if err != nil && shared[workerPlanKey] != "" {
+		u.Warn("%v", err)
+	}
+	return reactive.Waiting("waiting for the leader to settle what workers are told")
+}
