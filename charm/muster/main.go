@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/muster-charm/muster/hooks"
 	"github.com/muster-charm/muster/lib/cli"
@@ -14,13 +15,21 @@ import (
 	"github.com/muster-charm/muster/lib/reactive"
 )
 
-// version is set by the build.
-var version = "devel"
+// version is set by the packer.
+var version string
+
+// builtVersion falls back on what go install records: a tag, or a commit and its date.
+func builtVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}
 
 func main() {
 	// Juju passes no arguments. Under juju exec, a command has its environment too.
 	if len(os.Args) > 1 || os.Getenv("JUJU_UNIT_NAME") == "" {
-		os.Exit(cli.Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr, version))
+		os.Exit(cli.Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr, builtVersion()))
 	}
 	if err := runHook(); err != nil {
 		fmt.Fprintln(os.Stderr, "muster:", err)
