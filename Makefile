@@ -20,6 +20,8 @@ LONGEST := ./tests/e2e ./tests/scenario ./tests/bench ./tests/demo ./tests/model
 
 LINT_VERSION := 2.12.2
 LINT := $(CACHE)/lint/bin/golangci-lint
+TOFU_VERSION := 1.11.5
+TOFU := $(or $(shell command -v tofu),$(CACHE)/tofu/bin/tofu)
 
 # Each checksum is that of the release's tarball, as Kubespray also pins it. For
 # another version, take it from the .sha256 file beside the tarball.
@@ -30,10 +32,13 @@ CNI_SHA256 = $(CNI_SHA256_$(GOARCH))
 CNI_URL = https://github.com/containernetworking/plugins/releases/download/$(CNI_VERSION)/cni-plugins-linux-$(GOARCH)-$(CNI_VERSION).tgz
 CNI := dist/cni-plugins.tar.gz
 
-.PHONY: charm cni-plugins test quick demo soak bench docs lint clean help
+.PHONY: charm archive cni-plugins test quick demo soak bench docs lint lint-terraform clean help
 
 charm: ## Pack the charm and the muster command into dist/ (GOARCH=arm64 for Arm)
 	$(GO) run ./charm/pack -arch $(GOARCH)
+
+archive: charm ## Pack the muster command for a machine without Go
+	tar -czf dist/muster_linux_$(GOARCH).tar.gz LICENSE README.md -C dist muster
 
 cni-plugins: ## Fetch the cni-plugins resource into dist/, and check its checksum
 	@test -n "$(CNI_SHA256)" || { echo "cannot check the CNI plugins for $(GOARCH): pass CNI_SHA256=<the release's checksum>" >&2; exit 1; }
@@ -84,8 +89,17 @@ $(LINT):
 		GOBIN="$(@D)" $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
 	fi
 
+# `tofu validate` would need the provider, from the network.
+lint-terraform: $(TOFU) ## Check that OpenTofu loads the Terraform module, and its format
+	"$(TOFU)" -chdir=terraform providers
+	"$(TOFU)" -chdir=terraform fmt -check -diff
+
+$(TOFU):
+	@command -v micromamba >/dev/null || { echo "cannot install OpenTofu: put tofu or micromamba on PATH" >&2; exit 1; }
+	micromamba create --yes --quiet --prefix "$(CACHE)/tofu" --override-channels --channel conda-forge opentofu=$(TOFU_VERSION)
+
 clean: ## Delete dist/
 	rm -rf dist
 
 help: ## List these targets
-	@awk -F':.*## ' '/^[a-z-]+:.*## /{printf "%-12s %s\n", $$1, $$2}' Makefile
+	@awk -F':.*## ' '/^[a-z-]+:.*## /{printf "%-15s %s\n", $$1, $$2}' Makefile

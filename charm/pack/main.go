@@ -16,6 +16,7 @@ func main() {
 	flag.StringVar(&config.Dist, "dist", "dist", "the `directory` to build in")
 	flag.StringVar(&config.Arch, "arch", runtime.GOARCH, "the architecture of the charm: amd64, arm64 or s390x")
 	flag.StringVar(&config.Version, "version", "", "the version to report (default: what git describes)")
+	flag.StringVar(&config.Unpacked, "unpacked", "", "a `directory` that also receives the charm's files, for Charmcraft")
 	flag.Parse()
 
 	built, err := packer.Pack(context.Background(), config)

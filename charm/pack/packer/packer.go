@@ -43,6 +43,9 @@ type Config struct {
 	Arch string
 	// Version defaults to what git describes, or "unknown" outside a clone.
 	Version string
+	// Unpacked, if set, is a directory that also receives the charm's files,
+	// for Charmcraft to pack.
+	Unpacked string
 }
 
 // Result names what Pack built.
@@ -99,6 +102,11 @@ func Pack(ctx context.Context, config Config) (Result, error) {
 	result.Charm, result.Size = filepath.Join(dist, meta.Name+"_"+arch+".charm"), len(archive)
 	if err := host.WriteAtomic(result.Charm, archive, 0o644); err != nil {
 		return Result{}, err
+	}
+	if config.Unpacked != "" {
+		if err := unpack(archive, config.Unpacked); err != nil {
+			return Result{}, errors.Annotatef(err, "cannot unpack the charm into %s", config.Unpacked)
+		}
 	}
 	return result, host.WriteAtomic(result.EmptyResource, resource.Empty(), 0o644)
 }
