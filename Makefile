@@ -56,9 +56,13 @@ cni-plugins: ## Fetch the cni-plugins resource into dist/, and check its checksu
 test: ## Run every test, installing Kubernetes and etcd in the user's cache if need be
 	$(GOTEST) -count=1 -timeout 60m $(TESTFLAGS) $(LONGEST) ./...
 
-quick: ## Run the short tests of the packages that a change can affect
-	$(GOTEST) -short $(TESTFLAGS) ./tests/scenario $$($(GO) list ./... | grep -Ev '/tests/(e2e|bench|demo|install)$$')
-	@echo "Left to make test: Full and Packed clusters, most random sequences, and tests/e2e, bench, demo and install."
+# To cache a result, go test logs each file that the tests open, and then reads
+# that log into memory and looks each file up. That slows tests that run many
+# hooks by more than a third, and takes 20 GB after a soak. -count=1 turns it off.
+quick: ## Run the short tests, with cached results for what a change cannot affect
+	$(GOTEST) -short $(TESTFLAGS) $$($(GO) list ./... | grep -Ev '/(tests/(scenario|model|e2e|bench|demo|install|bundle)|packer)$$')
+	$(GOTEST) -short -count=1 $(TESTFLAGS) ./tests/scenario ./tests/model
+	@echo "Left to make test: Full and Packed clusters, most random sequences, the packer, and tests/{e2e,bench,demo,install,bundle}."
 
 demo: ## Run a small cluster on this machine, without Juju (DEMOFLAGS=-keep leaves it running)
 	@echo "Building the demo..."
@@ -66,8 +70,6 @@ demo: ## Run a small cluster on this machine, without Juju (DEMOFLAGS=-keep leav
 		GOTMPDIR="$$work" $(GO) build -buildvcs=false -o dist/demo ./tests/demo
 	@exec dist/demo $(DEMOFLAGS)
 
-# To cache a result, go test logs each file that the tests open, and then reads
-# that log into memory: 20 GB of it after a soak. -count=1 turns the cache off.
 soak: ## Check the promises over 10,000 random sequences of events
 	MUSTER_SOAK=10000 $(GOTEST) -count=1 -timeout 0 ./tests/model
 
