@@ -34,7 +34,7 @@ type Cluster struct {
 
 // New starts the first generation of a new ledger.
 func New(f Cluster, now time.Time, random io.Reader) *Draft {
-	first := &Ledger{Model: f.Model, ClusterName: f.ClusterName, ServiceAccountKey: f.ServiceAccountKey}
+	first := &Ledger{Model: f.Model, ClusterName: f.ClusterName, ServiceAccountKey: f.ServiceAccountKey, format: Format}
 	d := first.Edit(now, random)
 	d.Lineage, d.err = token.NewID(random)
 	d.changed = true

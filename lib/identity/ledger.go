@@ -48,6 +48,11 @@ type Ledger struct {
 	Revoked []token.Hash `json:"revoked,omitempty"`
 	// Events are the latest changes, kept until every unit has logged them.
 	Events []Event `json:"events,omitempty"`
+
+	// format is the version that the ledger is sealed as.
+	format int
+	// source is the JSON that it was opened from, if that has unknown fields.
+	source []byte
 }
 
 // Settings are the options that govern tokens.

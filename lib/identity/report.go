@@ -15,6 +15,8 @@ const LagLimit = 2 * time.Minute
 
 // Report is what one control-plane unit tells the others.
 type Report struct {
+	// Reads is the newest Format that the unit opens. Zero is format 1.
+	Reads int `json:"reads,omitempty"`
 	// Served is the generation that the unit's token file shows.
 	Served uint64 `json:"served,omitempty"`
 	// Ahead is set instead when Juju holds an older ledger than the unit does.
@@ -66,6 +68,7 @@ func (d *Draft) TakeReports(reports Reports) (rolledBack bool) {
 			rolledBack = true
 		}
 	}
+	d.raiseFormat()
 	for _, unit := range slices.Sorted(maps.Keys(reports)) {
 		d.dropRevoked(reports[unit].Dead, "already revoked on "+unit)
 		d.startOverlaps(reports[unit].Seen)

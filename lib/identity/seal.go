@@ -19,8 +19,10 @@ import (
 // AES-256-GCM encryption of the ledger's deflated JSON, with the format as
 // additional data.
 const (
-	// Format is the version of the ledger that this code writes.
-	Format = 1
+	// Format is the newest version of the ledger that this code reads and
+	// writes. Format 2 differs from 1 only in who may open it: a release that
+	// knows just format 1 drops the fields that it does not know.
+	Format = 2
 	// KeySize is the length of a sealing key, in bytes.
 	KeySize = 32
 
@@ -41,9 +43,13 @@ func Seal(l *Ledger, key []byte, random io.Reader) (string, error) {
 	if err != nil {
 		return "", errors.Annotate(err, "cannot seal the ledger")
 	}
+	whole, err := l.encode()
+	if err != nil {
+		return "", errors.Annotate(err, "cannot encode the ledger")
+	}
 	var packed bytes.Buffer
 	deflater, _ := flate.NewWriter(&packed, flate.BestSpeed) // Fails only for an unknown level.
-	if err := json.NewEncoder(deflater).Encode(l); err != nil {
+	if err := json.NewEncoder(deflater).Encode(whole); err != nil {
 		return "", errors.Annotate(err, "cannot encode the ledger")
 	}
 	if err := deflater.Close(); err != nil {
@@ -53,14 +59,17 @@ func Seal(l *Ledger, key []byte, random io.Reader) (string, error) {
 	if _, err := io.ReadFull(random, nonce); err != nil {
 		return "", errors.Annotate(err, "cannot draw a nonce")
 	}
-	format := strconv.Itoa(Format)
+	format := strconv.Itoa(l.format)
 	return format + ":" + base64.StdEncoding.EncodeToString(aead.Seal(nonce, nonce, packed.Bytes(), []byte(format))), nil
 }
 
 // Open returns the ledger that Seal sealed. Its error is ErrNewerFormat or ErrUnreadable.
 func Open(sealed string, key []byte) (*Ledger, error) {
 	format, body, _ := strings.Cut(sealed, ":")
-	if version, err := strconv.Atoi(format); err == nil && version > Format {
+	version, err := strconv.Atoi(format)
+	if err != nil {
+		return nil, ErrUnreadable
+	} else if version > Format {
 		return nil, ErrNewerFormat
 	}
 	aead, err := newAEAD(key)
@@ -76,18 +85,37 @@ func Open(sealed string, key []byte) (*Ledger, error) {
 	if err != nil {
 		return nil, ErrUnreadable
 	}
-	return decode(packed)
+	return decode(packed, version)
 }
 
-func decode(packed []byte) (*Ledger, error) {
+// decode passes on no error of the JSON decoder, which could quote a token.
+func decode(packed []byte, format int) (*Ledger, error) {
 	text := bytes.NewBuffer(make([]byte, 0, typicalInflation*len(packed)))
-	_, err := text.ReadFrom(io.LimitReader(flate.NewReader(bytes.NewReader(packed)), maxLedgerBytes))
-	var l Ledger
-	// The decoder's own error could quote a token, so it goes no further.
-	if err != nil || json.Unmarshal(text.Bytes(), &l) != nil || !l.sound() {
+	if _, err := text.ReadFrom(io.LimitReader(flate.NewReader(bytes.NewReader(packed)), maxLedgerBytes)); err != nil {
+		return nil, ErrUnreadable
+	}
+	l := Ledger{format: format}
+	strict := json.NewDecoder(bytes.NewReader(text.Bytes()))
+	strict.DisallowUnknownFields()
+	if strict.Decode(&l) != nil {
+		l = Ledger{format: format, source: text.Bytes()}
+		if json.Unmarshal(l.source, &l) != nil {
+			return nil, ErrUnreadable
+		}
+	}
+	if !l.sound() {
 		return nil, ErrUnreadable
 	}
 	return &l, nil
+}
+
+// raiseFormat moves to the newest format once every control-plane unit reads
+// it. One that could not open the ledger would miss its revocations.
+func (d *Draft) raiseFormat() {
+	older := func(unit string) bool { return d.reports[unit].Reads < Format }
+	if d.format < Format && !slices.ContainsFunc(d.ControlPlane(), older) {
+		d.format, d.changed = Format, true
+	}
 }
 
 // sound checks what the rest of the package takes for granted.

@@ -42,7 +42,7 @@ func TestSealedLedgerOpensAsItWasAndShowsNothing(t *testing.T) {
 	ledger := busyLedger(t)
 	sealed, err := identity.Seal(ledger, testKey, rand.Reader)
 	require.NoError(t, err)
-	assert.Regexp(t, `^1:[A-Za-z0-9+/=]+$`, sealed)
+	assert.Regexp(t, `^2:[A-Za-z0-9+/=]+$`, sealed)
 
 	opened, err := identity.Open(sealed, testKey)
 	require.NoError(t, err)
@@ -63,22 +63,27 @@ func TestOpenSaysWhyItCannot(t *testing.T) {
 		_, err := identity.Open(sealed, key)
 		assert.ErrorIs(t, err, identity.ErrUnreadable)
 	}
-	_, err = identity.Open("2:anything", testKey)
+	_, err = identity.Open("3:anything", testKey)
 	assert.ErrorIs(t, err, identity.ErrNewerFormat)
 }
 
 // Every release must open what an earlier one sealed. Never make these files again.
-func TestFormat1StillOpensWhole(t *testing.T) {
-	sealed, err := os.ReadFile("testdata/format-1.sealed")
-	require.NoError(t, err)
-	want, err := os.ReadFile("testdata/format-1.json")
-	require.NoError(t, err)
+func TestEveryFormatStillOpensWhole(t *testing.T) {
+	for format := 1; format <= identity.Format; format++ {
+		want, err := os.ReadFile(fmt.Sprintf("testdata/format-%d.json", format))
+		require.NoError(t, err)
+		got, err := json.Marshal(sample(t, format))
+		require.NoError(t, err)
+		assert.JSONEq(t, string(want), string(got), "format %d", format)
+	}
+}
 
+func sample(t *testing.T, format int) *identity.Ledger {
+	sealed, err := os.ReadFile(fmt.Sprintf("testdata/format-%d.sealed", format))
+	require.NoError(t, err)
 	ledger, err := identity.Open(strings.TrimSpace(string(sealed)), testKey)
 	require.NoError(t, err)
-	got, err := json.Marshal(ledger)
-	require.NoError(t, err)
-	assert.JSONEq(t, string(want), string(got))
+	return ledger
 }
 
 // FuzzOpen tries its input as the sealed text, and as what is inside a good seal.

@@ -221,7 +221,7 @@ func TestAFullDiskLeavesTheOldFileAndSaysSo(t *testing.T) {
 
 func TestALedgerThatCannotBeOpenedBlocksAndIsNeverReplaced(t *testing.T) {
 	t.Parallel()
-	for sealed, why := range map[string]string{"2:AAAA": "newer release", "1:AAAA": "damaged"} {
+	for sealed, why := range map[string]string{"3:AAAA": "newer release", "1:AAAA": "damaged"} {
 		r := newRig(t, cluster.Options{Units: 2}, 1)
 		before := r.tokenFile()
 		r.Peers().SetAppBag(r.App, juju.Bag{"muster-ledger": sealed})

@@ -104,6 +104,7 @@ func ownReport(u *reactive.Unit) (Report, error) {
 		return Report{}, err
 	}
 	r := ParseReport(bag)
+	r.Reads = identity.Format
 	// Tokens do not wait for these: the last known values will do.
 	if r.Node == "" || r.Address == "" || !model.AboutTokens(u.Env) {
 		if name, err := model.NodeName(u); err == nil {
