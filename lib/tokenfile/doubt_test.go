@@ -64,6 +64,10 @@ var doubtfulCases = []readingCase{
 		name: "more cells than the header", input: "groups,token,user,uid\ndev,ops,T1,ann,u1",
 		problems: []problem{warning(1, "reorder them"), fault(2, "more cells than the header")},
 	},
+	{
+		name: "a header that opens with a digit", input: "2fa,token,user,uid\nyes,T1,ann,u1",
+		rows: []string{"T1|ann|u1|"}, problems: []problem{warning(1, "reorder them"), warning(1, "not honoured")},
+	},
 	{name: "a user called user", input: "T1,user,id,group", rows: []string{"T1|user|id|group"}},
 	{name: "a short word", input: "secret,bob,1001", rows: []string{"secret|bob|1001|"}, checked: []problem{warning(1, "weak")}},
 	{
@@ -113,6 +117,14 @@ func TestAnExpiryIsHonouredUnderItsHeader(t *testing.T) {
 		require.Len(t, file.Rows, 1)
 		assert.Equal(t, time.Date(2020, 1, 31, 9, 0, 0, 0, time.UTC), file.Rows[0].Expires)
 		assertProblems(t, []problem{fault(3, "expires column")}, file.Faults())
+	}
+}
+
+func TestADateThatCannotBeConfusedIsRead(t *testing.T) {
+	for _, date := range []string{"2030/01/31", "31 Jan 2030", "31-Jan-2030", `"January 31, 2030"`} {
+		file := importFile(t, "token,user,expires\nT1,ann,"+date+"\n")
+		require.Len(t, file.Rows, 1, date)
+		assert.Equal(t, time.Date(2030, 1, 31, 0, 0, 0, 0, time.UTC), file.Rows[0].Expires)
 	}
 }
 

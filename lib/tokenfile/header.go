@@ -52,7 +52,8 @@ func isColumnName(cell string) bool {
 // not readHeader can follow them.
 func isHeader(cells []string) bool {
 	first := cells[0]
-	if !isWords(first) && !strings.Contains(first, " ") || slices.ContainsFunc(cells, looksRandom) {
+	couldBeRow := !isWords(first) && !strings.Contains(first, " ") && !slices.ContainsFunc(cells, isTheWordToken)
+	if couldBeRow || slices.ContainsFunc(cells, looksRandom) {
 		return false
 	}
 	filled := slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return cell == "" })
@@ -62,11 +63,13 @@ func isHeader(cells []string) bool {
 		return true
 	case len(filled) < requiredColumns || !all(filled, isWords):
 		return false
-	case len(names) == 1 && names[0] != first, plainName(first) == "token":
+	case len(names) == 1 && names[0] != first, isTheWordToken(first):
 		return true
 	}
 	return all(filled, isCapitalised) // In another language, perhaps.
 }
+
+func isTheWordToken(cell string) bool { return strings.EqualFold(cell, "token") }
 
 func all(cells []string, test func(string) bool) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return !test(cell) })

@@ -122,11 +122,12 @@ func hasDateDigits(s string) bool {
 	return false
 }
 
-// timeLayouts all put the year first, so day and month cannot be confused. A
-// time without a zone is in UTC.
+// timeLayouts put the year first or name the month, so that day and month cannot
+// be confused. A time without a zone is in UTC.
 var timeLayouts = []string{
 	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04",
 	"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", time.DateTime, "2006-01-02 15:04", time.DateOnly,
+	"2006/01/02", "2006/01/02 15:04", "2006/01/02 15:04:05", "2 Jan 2006", "2-Jan-2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006",
 }
 
 func parseTime(cell string) (time.Time, bool) {
