@@ -160,6 +160,6 @@ func TestKubeletFitsItsMachine(t *testing.T) {
 
 	require.NoError(t, c.Host.Link("/etc/resolv.conf", "/run/systemd/resolve/stub-resolv.conf"))
 	require.NoError(t, service.WriteFiles(c.Host, service.Public("/run/systemd/container", []byte("lxc"))))
-	assert.Contains(t, config(), "protectKernelDefaults: false")
+	assert.Contains(t, config(), "protectKernelDefaults: true")
 	assert.Contains(t, config(), "resolvConf: "+c.Host.Path("/run/systemd/resolve/resolv.conf"))
 }

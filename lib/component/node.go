@@ -78,8 +78,7 @@ func (c Cluster) Kubelet(node Node) (service.Spec, error) {
 		ClusterDomain:            node.DNSDomain,
 		ClusterDNS:               strings.Fields(node.DNSAddress),
 		RegisterWithTaints:       c.Options.Taints,
-		// In a container Muster cannot give the kernel the values that this insists on.
-		ProtectKernelDefaults: !h.InContainer(),
+		ProtectKernelDefaults:    true,
 	}
 	config.Authentication.X509.ClientCAFile = h.Path(host.CACert)
 	config.Authorization.Mode = "Webhook"

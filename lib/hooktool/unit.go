@@ -1,6 +1,7 @@
 package hooktool
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -101,10 +102,17 @@ func (c *Client) OpenPort(port int) error {
 	return nil
 }
 
-// Resource fetches a file resource and returns its path. The error is
-// errors.NotFound when none was ever attached.
+// neverAttached matches Juju's answers for a resource that has no record, and for
+// one whose record has no file. A download can fail with "not found" in other ways.
+var neverAttached = regexp.MustCompile(`(resource#[-\w]+/[-\w]+|resource "[-\w]+") not found\s*$`)
+
+// Resource fetches a file resource and returns its path, which is empty when
+// none was ever attached.
 func (c *Client) Resource(name string) (path string, err error) {
 	out, err := c.remembered("resource-get", name)
+	if failed, ok := errors.AsType[*ToolError](err); ok && neverAttached.MatchString(failed.Stderr) {
+		return "", nil
+	}
 	return strings.TrimSpace(string(out)), err
 }
 

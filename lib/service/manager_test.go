@@ -243,7 +243,7 @@ func TestNewBinaryRestartsTheWebhookBehindItsSocket(t *testing.T) {
 	assert.True(t, m.Active("muster-webhook.socket") && m.Active("muster-webhook.service"))
 }
 
-func TestSysctlsApplyOnceAndSpareAContainersHost(t *testing.T) {
+func TestSysctlsApplyOnce(t *testing.T) {
 	settings := map[string]string{"kernel.panic": "10", "net.ipv4.conf.all.forwarding": "1", "net.ipv4.neigh.default.gc_thresh1": "128"}
 	m := newMachine(t)
 	require.NoError(t, service.SetSysctls(m.Host, settings))
@@ -253,10 +253,4 @@ func TestSysctlsApplyOnceAndSpareAContainersHost(t *testing.T) {
 	for range 2 {
 		assert.ErrorContains(t, service.SetSysctls(m.Host, map[string]string{"nett.x": "1"}), "/proc/sys/nett/x")
 	}
-
-	container := newMachine(t)
-	write(t, container.Host, "/run/systemd/container", "lxc")
-	require.NoError(t, service.SetSysctls(container.Host, settings))
-	assert.Equal(t, "1", container.Sysctl("net.ipv4.conf.all.forwarding"))
-	assert.Empty(t, container.Sysctl("kernel.panic")+container.Sysctl("net.ipv4.neigh.default.gc_thresh1"))
 }

@@ -122,5 +122,8 @@ func (m *Manager) Install(r Release, refresh bool) error {
 // Recorded reports whether Install has ever finished.
 func (m *Manager) Recorded() bool { return installedRelease.Exists(m.host) }
 
+// RunsUnpacked reports whether the installed release came from a tarball.
+func RunsUnpacked(h *host.Host) bool { return len(installedRelease.Get(h).Digests) > 0 }
+
 // Version returns the Kubernetes version of an installed release.
 func (m *Manager) Version(r Release) (string, error) { return r.source().version(m.host) }

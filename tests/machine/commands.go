@@ -30,7 +30,7 @@ type result struct {
 	Code           int
 }
 
-// InstallCommands puts systemctl, snap and sysctl in the machine's /usr/bin.
+// InstallCommands puts the stand-ins, such as systemctl, in the machine's /usr/bin.
 // A process whose environment has Host.Environ then reaches Host.Run.
 func (m *Machine) InstallCommands() error {
 	self, err := os.Executable()

@@ -124,6 +124,7 @@ var commands = map[string]func(*Machine, []string) (string, error){
 	"systemctl": (*Machine).systemctl,
 	"snap":      (*Machine).snap,
 	"sysctl":    (*Machine).sysctl,
+	"mount":     (*Machine).mount,
 }
 
 func (m *Machine) run(name string, args ...string) ([]byte, error) {

@@ -114,10 +114,14 @@ func unpackResource(u *reactive.Unit, name string, intact func(unpacked) bool, u
 // must keep flowing.
 func fetchResource(u *reactive.Unit, name string) (archive, digest string, err error) {
 	archive, err = u.Juju.Resource(name)
-	if errors.Is(err, errors.NotFound) {
-		return "", "", nil
-	} else if err != nil {
+	switch {
+	case err != nil:
 		return "", "", reactive.Waiting("waiting for the %s resource: %v", name, err)
+	case archive == "" && name == kubernetesResource && service.RunsUnpacked(u.Host):
+		// A resource cannot be detached, but Juju answers so for one whose file it has lost.
+		return "", "", reactive.Blocked("cannot find the %s resource that this unit runs from: %s", name, attachCommand(u, name))
+	case archive == "":
+		return "", "", nil
 	}
 	digest, err = resource.Digest(archive)
 	return archive, digest, err

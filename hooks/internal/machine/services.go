@@ -80,5 +80,9 @@ func vetExtraArgs(manager *service.Manager, release service.Release, spec servic
 }
 
 func setSysctls(u *reactive.Unit, o options.Cluster) error {
-	return errors.Annotate(service.SetSysctls(u.Host, o.Sysctl), "cannot use option sysctl")
+	err := service.SetSysctls(u.Host, o.Sysctl)
+	if u.Host.InContainer() {
+		return err
+	}
+	return errors.Annotate(err, "cannot use option sysctl")
 }
