@@ -90,8 +90,9 @@ options:
     type: string
     default: ""
     description: |
-      Addresses of your own load balancers in front of port 6443, separated by
-      spaces. All go into the certificate; workers and kubeconfigs use the first.
+      Addresses or names of your own load balancers, separated by spaces. Each
+      may have a port, as in 10.0.0.9:8443 or [fd00::9]:8443; the default is 6443.
+      All go into the certificate; workers and kubeconfigs use the first.
 
   # Authentication, authorization and audit.
   authn-webhook-endpoint:

@@ -23,6 +23,9 @@ const (
 	EncryptionConfig = "/var/snap/kube-apiserver/common/encryption/encryption_config.yaml"
 )
 
+// Certificates returns the files that hold what other charms have issued, and which can expire.
+func Certificates() []string { return []string{CACert, ServerCert, ClientCert, EtcdCA, EtcdCert} }
+
 // Muster's own state.
 const (
 	StateDir    = CDKDir + "/muster"

@@ -40,6 +40,8 @@ type Cluster struct {
 	ExtraSANs       []string
 	LoadBalancerIPs []string
 	HAAddresses     []string // ha-cluster-vip and ha-cluster-dns
+	// OwnBalancer is the first of LoadBalancerIPs with its port, as in a URL, or "".
+	OwnBalancer string
 
 	AuthnWebhookEndpoint string
 	AuthorizationModes   []string
@@ -77,6 +79,7 @@ func (c CIDRs) String() string {
 // also accepted by the workers that are sent it.
 func ParseCluster(raw Raw) (Cluster, error) {
 	p := &parser{}
+	fronts := field(p, "loadbalancer-ips", raw.LoadBalancerIPs, parseBalancers)
 	c := Cluster{
 		Channel:          field(p, "channel", raw.Channel, parseChannel),
 		ServiceCIDRs:     field(p, "service-cidr", raw.ServiceCIDR, parseServiceCIDRs),
@@ -88,7 +91,8 @@ func ParseCluster(raw Raw) (Cluster, error) {
 		AllowPrivileged:  field(p, "allow-privileged", raw.AllowPrivileged, oneOf(PrivilegedAuto, PrivilegedAlways, PrivilegedNever)),
 
 		ExtraSANs:       field(p, "extra_sans", raw.ExtraSANs, parseSANs),
-		LoadBalancerIPs: field(p, "loadbalancer-ips", raw.LoadBalancerIPs, parseAddresses),
+		LoadBalancerIPs: fronts.hosts,
+		OwnBalancer:     fronts.first,
 		HAAddresses: slices.Concat(
 			field(p, "ha-cluster-vip", raw.HAClusterVIP, parseAddresses),
 			field(p, "ha-cluster-dns", raw.HAClusterDNS, parseAddresses)),

@@ -1,10 +1,13 @@
 package options
 
 import (
+	"cmp"
+	"net"
 	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/juju/errors"
@@ -78,6 +81,30 @@ func parseDomain(text string) (string, error) {
 }
 
 func parseAddresses(text string) ([]string, error) { return parseHosts(text, "") }
+
+type balancers struct {
+	hosts []string
+	first string
+}
+
+// parseBalancers reads addresses and names, each with port 6443 unless it has its own.
+func parseBalancers(text string) (b balancers, err error) {
+	for entry := range strings.FieldsSeq(text) {
+		name, port, err := net.SplitHostPort(entry)
+		if err != nil {
+			name, port = strings.TrimSuffix(strings.TrimPrefix(entry, "["), "]"), "6443"
+		}
+		hosts, err := parseAddresses(name)
+		number, portErr := strconv.ParseUint(port, 10, 16)
+		if err != nil || len(hosts) != 1 || portErr != nil || number == 0 {
+			return balancers{}, errors.Errorf("%q is neither an IP address nor a DNS name, with or without a port: "+
+				"separate entries with spaces, as in 10.0.0.9 [fd00::9]:8443 lb.example:443", entry)
+		}
+		b.hosts = append(b.hosts, hosts[0])
+		b.first = cmp.Or(b.first, net.JoinHostPort(hosts[0], strconv.FormatUint(number, 10)))
+	}
+	return b, nil
+}
 
 func parseSANs(text string) ([]string, error) { return parseHosts(text, "*.") }
 

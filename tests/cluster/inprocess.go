@@ -45,6 +45,7 @@ func (cp *ControlPlane) runInProcess(hook *juju.Context) error {
 			return err
 		}
 	}
+	cp.seemToHaveServed()
 	h := *cp.Host
 	h.BeforeStep = cp.faultyDisk(hook)
 	u := reactive.NewUnit(env, hook, &h)
@@ -72,5 +73,14 @@ func (cp *ControlPlane) faultyDisk(hook *juju.Context) func(step, path string) e
 			return cp.Host.BeforeStep(step, path)
 		}
 		return nil
+	}
+}
+
+// seemToHaveServed makes a Bare unit one whose API server was ready once and is
+// now down. Workers are sent to no other.
+func (cp *ControlPlane) seemToHaveServed() {
+	c := cp.cluster
+	if c.options.Mode == Bare && len(c.App.Relations("peer")) > 0 && c.Peers().UnitBag(cp.Unit) != nil {
+		c.Peers().SetUnitBag(cp.Unit, juju.Bag{"muster-api-served": "true"})
 	}
 }

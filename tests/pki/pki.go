@@ -32,6 +32,8 @@ type CA struct {
 
 	cert *x509.Certificate
 	key  *ecdsa.PrivateKey
+	// from and until, if set, bound what it issues.
+	from, until time.Time
 }
 
 // NewCA returns a self-signed authority.
@@ -51,6 +53,12 @@ func NewCA(name string) (*CA, error) {
 		return nil, errors.Annotate(err, "cannot read the new CA certificate")
 	}
 	return &CA{Cert: encode("CERTIFICATE", der), cert: cert, key: key}, nil
+}
+
+// Between returns the same authority, issuing certificates for the given period.
+func (ca CA) Between(from, until time.Time) *CA {
+	ca.from, ca.until = from, until
+	return &ca
 }
 
 // Pool returns a pool that trusts only this authority.
@@ -108,6 +116,9 @@ func sign(template *x509.Certificate, ca *CA) (*ecdsa.PrivateKey, []byte, error)
 		ca = &CA{cert: template, key: key}
 	}
 	template.NotBefore, template.NotAfter = time.Now().Add(-validity), time.Now().Add(validity)
+	if !ca.until.IsZero() {
+		template.NotBefore, template.NotAfter = ca.from, ca.until
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, ca.cert, &key.PublicKey, ca.key)
 	return key, der, errors.Annotatef(err, "cannot sign a certificate for %q", template.Subject.CommonName)
 }

@@ -62,6 +62,9 @@ var OwnAddresses = reactive.Fact(func(u *reactive.Unit) (Addresses, error) {
 		}
 	}
 	all = slices.DeleteFunc(all, func(address string) bool { return address == "" })
+	if lasting := u.Host.WithoutTemporary(all); len(lasting) > 0 {
+		network.IngressAddresses, all = u.Host.WithoutTemporary(network.IngressAddresses), lasting
+	}
 	nodeIPs := onePerFamily(network.IngressAddresses)
 	if len(nodeIPs) == 0 {
 		nodeIPs = onePerFamily(all)

@@ -9,6 +9,7 @@ import (
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/relation/etcd"
+	"github.com/muster-charm/muster/lib/relation/kubedns"
 	"github.com/muster-charm/muster/lib/relation/loadbalancer"
 	"github.com/muster-charm/muster/lib/relation/tlscerts"
 )
@@ -29,7 +30,7 @@ func oldestRelation(u *reactive.Unit, endpoint, peer string) (hooktool.RelationI
 }
 
 func noteSpareRelations(u *reactive.Unit) error {
-	for _, endpoint := range []string{tlscerts.Endpoint, loadbalancer.Internal.Endpoint, loadbalancer.External.Endpoint, etcd.Endpoint} {
+	for _, endpoint := range []string{tlscerts.Endpoint, loadbalancer.Internal.Endpoint, loadbalancer.External.Endpoint, etcd.Endpoint, kubedns.Endpoint} {
 		ids, err := model.Relations(u, endpoint)
 		if err != nil {
 			return err
@@ -41,34 +42,40 @@ func noteSpareRelations(u *reactive.Unit) error {
 	return nil
 }
 
-// firstAnswer returns what parse makes of the first usable databag on the
-// relations, in a fixed order, and reads no further. Failing that, the error
-// names a unit whose data is bad, or else is errors.NotYetAvailable.
-func firstAnswer[T any](u *reactive.Unit, ids []hooktool.RelationID, parse func(hooktool.Bag) (T, error)) (T, error) {
-	var (
-		none  T
-		fault error
-	)
+// answers returns what parse makes of each usable databag on the relations, in
+// a fixed order. If there is none, the error names a unit whose data is bad, or
+// else is errors.NotYetAvailable.
+func answers[T any](u *reactive.Unit, ids []hooktool.RelationID, parse func(hooktool.Bag) (T, error)) (all []T, fault error) {
 	for _, id := range ids {
 		units, err := u.Juju.Members(id)
 		if model.UnlessGone(err) != nil {
-			return none, err
+			return nil, err
 		}
 		for _, unit := range units {
 			bag, err := model.BagOf(u, id, unit)
 			if err != nil {
-				return none, err
+				return nil, err
 			}
-			answer, err := parse(bag)
-			if err == nil {
-				return answer, nil
-			}
-			if !errors.Is(err, errors.NotYetAvailable) {
+			if answer, err := parse(bag); err == nil {
+				all = append(all, answer)
+			} else if !errors.Is(err, errors.NotYetAvailable) {
 				fault = cmp.Or(fault, reactive.Blocked("bad data from %s on %s: %v", unit, id.Endpoint, err))
 			}
 		}
 	}
-	return none, cmp.Or(fault, error(errors.NotYetAvailable))
+	if len(all) == 0 {
+		return nil, cmp.Or(fault, error(errors.NotYetAvailable))
+	}
+	return all, nil
+}
+
+// subordinateAnswer is answers for the one unit of a subordinate that is on this machine.
+func subordinateAnswer[T any](u *reactive.Unit, ids []hooktool.RelationID, parse func(hooktool.Bag) (T, error)) (answer T, err error) {
+	all, err := answers(u, ids, parse)
+	if err != nil {
+		return answer, err
+	}
+	return all[0], nil
 }
 
 // waitingFor turns errors.NotYetAvailable into a waiting status.

@@ -62,30 +62,6 @@ func (s *balancerState) read(u *reactive.Unit, b loadbalancer.Balancer, last str
 	return cmp.Or(address, last), nil
 }
 
-func requestBalancers(u *reactive.Unit) error {
-	if err := requestBalancer(u, loadbalancer.Internal); err != nil {
-		return err
-	}
-	return requestBalancer(u, loadbalancer.External)
-}
-
-func requestBalancer(u *reactive.Unit, b loadbalancer.Balancer) error {
-	ids, err := model.Relations(u, b.Endpoint)
-	if err != nil || len(ids) == 0 {
-		return err
-	}
-	own, err := u.Juju.AppBag(ids[0], u.Env.Application())
-	if err != nil {
-		return err
-	}
-	request, err := b.Request(own, u.Rand)
-	if err != nil {
-		return err
-	}
-	_, err = u.Juju.UpdateAppBag(ids[0], request)
-	return err
-}
-
 func checkBalancers(u *reactive.Unit, fronts balancerState) error {
 	for _, trouble := range fronts.Troubles {
 		u.Report(trouble)

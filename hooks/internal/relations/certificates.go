@@ -1,14 +1,12 @@
 package relations
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/lib/hooktool"
-	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/relation/tlscerts"
 )
@@ -54,35 +52,6 @@ func Certificates(u *reactive.Unit) (tlscerts.Set, error) {
 		return tlscerts.Set{}, reactive.Blocked("bad data on %s: %v", tlscerts.Endpoint, err)
 	}
 	return set, waitingFor(err, "certificates")
-}
-
-// certificateRequest asks for every name by which a client may reach this unit's API server.
-func certificateRequest(u *reactive.Unit) (hooktool.Bag, error) {
-	var own hooktool.Bag
-	request, err := reactive.Gather(u, func(g *reactive.Gathering) tlscerts.Request {
-		own = reactive.Get(g, lastRequest)
-		o, unit := reactive.Get(g, model.Options), reactive.Get(g, model.OwnAddresses)
-		dns, fronts := reactive.Get(g, ClusterDNS), reactive.Get(g, balancers)
-		return tlscerts.Request{Unit: u.Env.Unit, Address: unit.Public, Names: slices.Concat(
-			[]string{host.Loopback, u.Host.Hostname, fronts.Internal, fronts.External},
-			tlscerts.ServiceNames(dns.Domain, o.ServiceCIDRs),
-			unit.All, o.LoadBalancerIPs, o.HAAddresses, o.ExtraSANs,
-		)}
-	})
-	if err != nil {
-		return nil, err
-	}
-	devices, err := networkDevices(u.Host)
-	if err != nil {
-		return nil, err
-	}
-	fullName, err := model.FullName(u)
-	request.Names = slices.Concat(request.Names, globalAddresses(devices), []string{fullName})
-	if err != nil {
-		// A resolver that is down must not cost the certificate a name.
-		request.Names = append(request.Names, tlscerts.RequestedNames(own)...)
-	}
-	return request.Bag(own, u.Rand)
 }
 
 func requestCertificates(u *reactive.Unit, id hooktool.RelationID, request hooktool.Bag) error {

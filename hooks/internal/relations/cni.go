@@ -33,7 +33,7 @@ var relatedPlugins = reactive.Fact(func(u *reactive.Unit) (networkPlugins, error
 		if err != nil {
 			return networkPlugins{}, err
 		}
-		network, err := firstAnswer(u, []hooktool.RelationID{id}, cni.Parse)
+		network, err := subordinateAnswer(u, []hooktool.RelationID{id}, cni.Parse)
 		if reactive.Fatal(err) {
 			return networkPlugins{}, err
 		}

@@ -6,35 +6,41 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/kubecontrol"
 	"github.com/muster-charm/muster/lib/relation/kubedns"
 )
 
-// dnsProvider gives what a related DNS charm says now, or the status that says
-// why it says nothing. With no such relation it gives the zero value.
-var dnsProvider = reactive.Fact(func(u *reactive.Unit) (kubedns.Service, error) {
+// dnsAnswers gives what the units of a related DNS charm say now, or the status
+// that says why they say nothing. With no such relation it gives none.
+var dnsAnswers = reactive.Fact(func(u *reactive.Unit) ([]kubedns.Service, error) {
 	ids, err := model.Relations(u, kubedns.Endpoint)
 	if err != nil || len(ids) == 0 {
-		return kubedns.Service{}, err
+		return nil, err
 	}
-	dns, err := firstAnswer(u, ids, func(bag hooktool.Bag) (kubedns.Service, error) {
+	all, err := answers(u, ids[:1], func(bag hooktool.Bag) (kubedns.Service, error) {
 		dns, err := kubedns.Parse(bag)
 		if err == nil && dns == (kubedns.Service{}) {
 			err = errors.NotYetAvailable
 		}
 		return dns, err
 	})
-	return dns, waitingFor(err, kubedns.Endpoint)
+	return all, waitingFor(err, kubedns.Endpoint)
 })
 
-// providedDNS is dnsProvider, with the last answer standing in for a silent or
-// faulty provider.
-var providedDNS = reactive.Fact(func(u *reactive.Unit) (kubedns.Service, error) {
-	dns, err := dnsProvider(u)
-	if err == nil || reactive.Fatal(err) {
-		return dns, err
-	}
+// providedDNS is the provider's latest answer, or its last while it is silent or faulty.
+var providedDNS = reactive.Fact(func(u *reactive.Unit) (p kubecontrol.Provided, err error) {
 	plan, err := workerPlan(u)
-	return plan.ProvidedDNS, err
+	if err != nil {
+		return p, err
+	}
+	all, err := dnsAnswers(u)
+	if err != nil {
+		return plan.Provided, reactive.FatalOnly(err)
+	}
+	if len(all) > 0 {
+		p.ProvidedDNS, p.OutdatedDNS = kubedns.Latest(all, plan.ProvidedDNS, plan.OutdatedDNS)
+	}
+	return p, nil
 })
 
 // ClusterDNS gives the DNS service that pods use, as the leader last planned
@@ -51,6 +57,6 @@ var ClusterDNS = reactive.Fact(func(u *reactive.Unit) (kubedns.Service, error) {
 	if err != nil {
 		return kubedns.Service{}, err
 	}
-	plan.ProvidedDNS, err = providedDNS(u)
+	plan.Provided, err = providedDNS(u)
 	return plan.DNS(o.DNSDomain), err
 })

@@ -6,13 +6,16 @@ import (
 	"github.com/muster-charm/muster/lib/relation/etcd"
 )
 
-// Etcd is the way to etcd, from the first unit that has told all of it. A second
+// Etcd is the way to etcd, from every unit that has told all of it. A second
 // etcd holds another cluster, so it never stands in for the first.
 var Etcd = reactive.Fact(func(u *reactive.Unit) (etcd.Cluster, error) {
 	id, err := oldestRelation(u, etcd.Endpoint, "etcd:db")
 	if err != nil {
 		return etcd.Cluster{}, err
 	}
-	members, err := firstAnswer(u, []hooktool.RelationID{id}, etcd.Parse)
-	return members, waitingFor(err, "etcd")
+	all, err := answers(u, []hooktool.RelationID{id}, etcd.Parse)
+	if err != nil {
+		return etcd.Cluster{}, waitingFor(err, "etcd")
+	}
+	return etcd.Merge(all), nil
 })

@@ -27,7 +27,7 @@ func (f Feature) Handlers() reactive.Schedule {
 	staying := model.Staying
 	return reactive.Schedule{
 		phase.Ask: {
-			{Name: "request-balancers", When: model.Leading, Run: requestBalancers},
+			{Name: "choose-addresses", Gives: &certifiedAddresses, When: staying, Run: reactive.With2(lastRequest, model.OwnAddresses, chooseAddresses)},
 			{Name: "request-certificates", When: staying, Run: reactive.With2(authority, certificateRequest, requestCertificates)},
 			{Name: "check-certificates", When: staying, Run: reactive.With(Certificates, checkCertificates)},
 			{Name: "check-etcd", When: staying, Run: reactive.Has(Etcd)},
@@ -38,9 +38,11 @@ func (f Feature) Handlers() reactive.Schedule {
 		phase.Offer: {
 			{Name: "offer-cni", When: reactive.All(staying, model.HasRelation(cni.Endpoint)), Run: reactive.With(model.Options, offerCNI)},
 			{Name: "choose-cni", When: staying, Run: reactive.With2(model.Options, relatedPlugins, chooseCNI)},
+			{Name: "check-expiry", When: staying, Run: checkExpiry},
 			{Name: "check-balancers", When: staying, Run: reactive.With(balancers, checkBalancers)},
-			{Name: "check-dns-provider", When: staying, Run: reactive.Has(dnsProvider)},
+			{Name: "check-dns-provider", When: staying, Run: reactive.Has(dnsAnswers)},
 			{Name: "announce-api-server", When: staying, Run: reactive.With3(model.PeerRelation, model.OwnPeerBag, model.OwnAddresses, f.announceAPIServer)},
+			{Name: "request-balancers", When: model.Leading, Run: reactive.With(unitBags, requestBalancers)},
 			{Name: "plan-kube-control", When: model.Leading, Run: reactive.With3(model.PeerRelation, f.leadersView, workerPlan, planKubeControl)},
 			{
 				Name: "offer-cos-agent", When: reactive.All(staying, model.HasRelation(cosagent.Endpoint)),

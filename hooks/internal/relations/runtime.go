@@ -16,7 +16,7 @@ var relatedRuntime = reactive.Fact(func(u *reactive.Unit) (containerruntime.Runt
 	if len(ids) == 0 {
 		return containerruntime.Runtime{}, missingRelation(u, containerruntime.Endpoint, "containerd:containerd")
 	}
-	runtime, err := firstAnswer(u, ids, containerruntime.Parse)
+	runtime, err := subordinateAnswer(u, ids, containerruntime.Parse)
 	return runtime, waitingFor(err, "the container runtime")
 })
 

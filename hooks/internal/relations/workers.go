@@ -45,7 +45,7 @@ var workerPlan = reactive.Fact(func(u *reactive.Unit) (kubecontrol.Plan, error) 
 	published, _ := kubedns.Parse(own) // What cannot be read is not worth keeping.
 	provided, err := model.IsRelated(u, kubedns.Endpoint)
 	if provided {
-		return kubecontrol.Plan{ProvidedDNS: published}, nil
+		return kubecontrol.Plan{Provided: kubecontrol.Provided{ProvidedDNS: published}}, nil
 	}
 	return kubecontrol.Plan{BuiltinDNS: published.Address}, err
 })
@@ -56,16 +56,6 @@ func (f Feature) workerOptions(u *reactive.Unit) (*kubecontrol.Options, error) {
 	if err != nil {
 		return nil, reactive.FatalOnly(err)
 	}
-	fronts := o.LoadBalancerIPs
-	if len(fronts) == 0 && len(o.HAAddresses) > 0 {
-		held, err := f.holdsVirtualAddress(u)
-		if err != nil {
-			return nil, err
-		}
-		if held {
-			fronts = o.HAAddresses
-		}
-	}
 	told := &kubecontrol.Options{
 		DefaultCNI: o.DefaultCNI,
 		Domain:     o.DNSDomain,
@@ -74,8 +64,14 @@ func (f Feature) workerOptions(u *reactive.Unit) (*kubecontrol.Options, error) {
 		Labels:     o.Labels.Strings(),
 		Taints:     o.Taints.Strings(),
 	}
-	if len(fronts) > 0 {
-		told.Endpoint = loadbalancer.Internal.URL(fronts[0])
+	if o.OwnBalancer != "" {
+		told.Endpoint = "https://" + o.OwnBalancer
+	} else if len(o.HAAddresses) > 0 {
+		if held, err := f.holdsVirtualAddress(u); err != nil {
+			return nil, err
+		} else if held {
+			told.Endpoint = loadbalancer.Internal.URL(o.HAAddresses[0])
+		}
 	}
 	return told, nil
 }
@@ -98,11 +94,16 @@ func apiServerURL(h *host.Host, address string) string {
 // announceAPIServer tells the leader where this unit serves, and that it has
 // begun to. It never takes that back: an outage must not restart the kubelets.
 func (f Feature) announceAPIServer(u *reactive.Unit, peers hooktool.RelationID, own hooktool.Bag, at model.Addresses) error {
-	news := hooktool.Bag{apiURLKey: apiServerURL(u.Host, at.Ingress)}
-	if own[apiServedKey] == "" && reactive.Has(f.API)(u) == nil {
+	served := own[apiServedKey] != "" || reactive.Has(f.API)(u) == nil
+	news, err := ownBackends(u, served)
+	if err != nil {
+		return err
+	}
+	news[apiURLKey] = apiServerURL(u.Host, at.Ingress)
+	if served {
 		news[apiServedKey] = "true"
 	}
-	_, err := u.Juju.UpdateUnitBag(peers, news)
+	_, err = u.Juju.UpdateUnitBag(peers, news)
 	return err
 }
 
@@ -120,10 +121,10 @@ func (f Feature) leadersView(u *reactive.Unit) (kubecontrol.View, error) {
 		fronts := reactive.Get(g, balancers)
 		return kubecontrol.View{
 			ClusterName:   l.ClusterName,
-			Units:         announcedServers(l.ControlPlane(), u.Env.Unit, reactive.Get(g, model.OwnPeerBag), reactive.Get(g, model.JoinedPeers)),
+			Units:         announcedServers(reactive.Get(g, unitBags)),
 			Options:       reactive.Get(g, f.workerOptions),
 			ExternalCloud: reactive.Get(g, model.ExternalCloud),
-			ProvidedDNS:   reactive.Get(g, providedDNS),
+			Provided:      reactive.Get(g, providedDNS),
 			Balancers:     fronts.Balancers,
 			BalancerDue:   fronts.Due,
 		}
@@ -138,15 +139,9 @@ func (f Feature) leadersView(u *reactive.Unit) (kubecontrol.View, error) {
 	return view, reactive.FatalOnly(err)
 }
 
-// announcedServers returns what each of units has announced. The list comes
-// from the ledger, since a new leader may not have joined every peer yet.
-func announcedServers(units []string, self string, own hooktool.Bag, peers model.Bags) map[string]kubecontrol.Server {
+func announcedServers(units model.Bags) map[string]kubecontrol.Server {
 	servers := make(map[string]kubecontrol.Server, len(units))
-	for _, unit := range units {
-		bag := peers[unit]
-		if unit == self {
-			bag = own
-		}
+	for unit, bag := range units {
 		servers[unit] = kubecontrol.Server{URL: bag[apiURLKey], Served: bag[apiServedKey] != ""}
 	}
 	return servers

@@ -3,12 +3,14 @@
 package etcd
 
 import (
+	"bytes"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/juju/errors"
 
+	"github.com/muster-charm/muster/lib/certs"
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/relation/internal/wire"
 )
@@ -24,8 +26,7 @@ type Cluster struct {
 	CA, Cert, Key []byte
 }
 
-// Parse reads one etcd unit's databag. Values are never mixed between units,
-// which disagree while the cluster grows. The error is errors.NotYetAvailable
+// Parse reads one etcd unit's databag. The error is errors.NotYetAvailable
 // until the unit has written them all.
 func Parse(bag hooktool.Bag) (Cluster, error) {
 	connection, ca, cert, key := bag["connection_string"], bag["client_ca"], bag["client_cert"], bag["client_key"]
@@ -39,16 +40,33 @@ func Parse(bag hooktool.Bag) (Cluster, error) {
 		}
 	}
 	slices.Sort(members)
-	if _, err := wire.Certificates(ca); err != nil {
+	if _, err := certs.Parse([]byte(ca)); err != nil {
 		return Cluster{}, errors.Annotate(err, "cannot read client_ca")
 	}
-	if _, err := wire.KeyPair(cert, key); err != nil {
+	if _, err := certs.Leaf([]byte(cert), []byte(key)); err != nil {
 		return Cluster{}, errors.Annotate(err, "cannot use client_cert and client_key")
 	}
 	return Cluster{
 		ConnectionString: strings.Join(slices.Compact(members), ","),
 		CA:               []byte(ca), Cert: []byte(cert), Key: []byte(key),
 	}, nil
+}
+
+// Merge makes one answer of those of several units, of which there must be one.
+// A unit that has fallen silent may name only dead members and an old
+// certificate. So the newest certificate counts, with every member that is
+// named under its CA: a client passes over those that do not answer.
+func Merge(answers []Cluster) Cluster {
+	merged := certs.Newest(answers, func(c Cluster) []byte { return c.Cert })
+	var members []string
+	for _, c := range answers {
+		if bytes.Equal(bytes.TrimSpace(c.CA), bytes.TrimSpace(merged.CA)) {
+			members = append(members, strings.Split(c.ConnectionString, ",")...)
+		}
+	}
+	slices.Sort(members)
+	merged.ConnectionString = strings.Join(slices.Compact(members), ",")
+	return merged
 }
 
 func isMemberURL(text string) bool {

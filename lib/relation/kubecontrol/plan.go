@@ -24,13 +24,18 @@ type Plan struct {
 	// Options holds the last valid options, and is nil before any.
 	Options   *Options  `json:"options,omitempty"`
 	Balancers Balancers `json:"balancers,omitzero"`
-	// ProvidedDNS comes from a related DNS charm; BuiltinDNS is an address.
-	ProvidedDNS kubedns.Service `json:"provided-dns,omitzero"`
-	BuiltinDNS  string          `json:"builtin-dns,omitempty"`
+	Provided
+	// BuiltinDNS is an address.
+	BuiltinDNS string `json:"builtin-dns,omitempty"`
 	// Servers holds, by unit, the API servers that workers may be sent to.
 	Servers map[string]string `json:"servers,omitempty"`
-	// Started is true once any API server has answered.
-	Started bool `json:"started,omitempty"`
+}
+
+// Provided is what a related DNS charm says.
+type Provided struct {
+	ProvidedDNS kubedns.Service `json:"provided-dns,omitzero"`
+	// OutdatedDNS is what some of its units still say.
+	OutdatedDNS []kubedns.Service `json:"outdated-dns,omitempty"`
 }
 
 // Options is the part of the charm's options that concerns workers.
@@ -68,7 +73,7 @@ type View struct {
 	Balancers Balancers
 	// BalancerDue is true while a related balancer has yet to answer.
 	BalancerDue bool
-	ProvidedDNS kubedns.Service
+	Provided
 	// BuiltinDNS is nil when the API server could not be asked.
 	BuiltinDNS *string
 	// Units holds every control-plane unit that has not left.
@@ -79,25 +84,21 @@ type View struct {
 // matters to a worker is known to have changed.
 func (p Plan) Next(v View) Plan {
 	p.Options = cmp.Or(v.Options, p.Options)
-	p.Balancers, p.ProvidedDNS = v.Balancers, v.ProvidedDNS
+	p.Balancers, p.Provided = v.Balancers, v.Provided
 	// A built-in Service that is missing but wanted is about to be made again.
 	if v.BuiltinDNS != nil && (*v.BuiltinDNS != "" || p.Options != nil && !p.Options.CoreDNS) {
 		p.BuiltinDNS = *v.BuiltinDNS
 	}
-	for _, server := range v.Units {
-		p.Started = p.Started || server.Served
-	}
 	p.Servers = p.servers(v.Units)
-	if p.Options == nil {
+	if p.Options == nil || len(p.Servers) == 0 {
 		return p
 	}
-	endpoints := p.endpoints()
 	premature := len(p.Keys) == 0 && v.BalancerDue && p.Options.Endpoint == "" && p.Balancers.Internal == ""
-	if premature || len(endpoints) == 0 {
+	if premature {
 		return p
 	}
 	p.Keys = Settings{
-		APIEndpoints:  endpoints,
+		APIEndpoints:  p.endpoints(),
 		ClusterName:   v.ClusterName,
 		DefaultCNI:    p.Options.DefaultCNI,
 		DNS:           p.DNS(p.Options.Domain),
@@ -109,22 +110,17 @@ func (p Plan) Next(v View) Plan {
 	return p
 }
 
-// servers keeps a listed unit until it leaves. A worker has no failover, so a
-// unit that joins a running cluster is listed only once it has served.
+// servers lists the units that have been ready, since a worker has no failover.
+// One that the leader has not heard from stays as it was.
 func (p Plan) servers(units map[string]Server) map[string]string {
-	listed, all := map[string]string{}, map[string]string{}
+	listed := map[string]string{}
 	for unit, server := range units {
-		url := cmp.Or(server.URL, p.Servers[unit])
-		if url == "" {
-			continue
+		switch {
+		case server.Served && server.URL != "":
+			listed[unit] = server.URL
+		case server.URL == "" && p.Servers[unit] != "":
+			listed[unit] = p.Servers[unit]
 		}
-		all[unit] = url
-		if server.Served || p.Servers[unit] != "" {
-			listed[unit] = url
-		}
-	}
-	if !p.Started || len(listed) == 0 {
-		return all
 	}
 	return listed
 }

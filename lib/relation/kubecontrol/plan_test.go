@@ -51,8 +51,11 @@ func TestPlanChangesOnlyWhatItMust(t *testing.T) {
 			func(v *view) { delete(v.Units, "cp/0"); v.Options = nil },
 			hooktool.Bag{"api-endpoints": `["https://b:6443"]`},
 		},
+		"every unit is replaced by one that is not ready": {
+			change: func(v *view) { v.Units = map[string]server{"cp/2": {URL: "https://c:6443"}} },
+		},
 		"every unit is replaced": {
-			func(v *view) { v.Units = map[string]server{"cp/2": {URL: "https://c:6443"}} },
+			func(v *view) { v.Units = map[string]server{"cp/2": {URL: "https://c:6443", Served: true}} },
 			hooktool.Bag{"api-endpoints": `["https://c:6443"]`},
 		},
 		"an external balancer": {
@@ -101,14 +104,14 @@ func TestPlanChangesOnlyWhatItMust(t *testing.T) {
 	}
 }
 
-func TestUnitsThatStartTogetherAreListedOnce(t *testing.T) {
+func TestUnitsThatStartTogetherAreListedAsEachIsReady(t *testing.T) {
 	v := running()
 	v.Units = map[string]server{"cp/0": {URL: "https://a:6443"}, "cp/1": {URL: "https://b:6443"}}
 	plan := kubecontrol.Plan{}.Next(v)
-	assert.Equal(t, `["https://a:6443", "https://b:6443"]`, plan.Keys["api-endpoints"])
+	assert.Empty(t, plan.Keys)
 
 	v.Units["cp/0"] = server{URL: "https://a:6443", Served: true}
-	assert.Equal(t, plan.Keys, plan.Next(v).Keys)
+	assert.Equal(t, `["https://a:6443"]`, plan.Next(v).Keys["api-endpoints"])
 }
 
 func TestFirstPlanWaitsForWhatWouldChangeIt(t *testing.T) {

@@ -38,23 +38,43 @@ var (
 	External = Balancer{Endpoint: "loadbalancer-external", name: "api-server-external", port: 443, public: true}
 )
 
+// Both returns Internal and External.
+func Both() []Balancer { return []Balancer{Internal, External} }
+
 // requestFormat is laid out as the interface's own library writes it, so that
 // the same id gives the same bytes and hash after a takeover. A provider skips,
 // without a word, a request that has any other field.
-const requestFormat = `{"algorithm": [], "backends": [], "health_checks": ` +
+const requestFormat = `{"algorithm": [], "backends": %s, "health_checks": ` +
 	`[{"interval": 30, "path": "/livez", "port": 6443, "protocol": "http", "retries": 3}], ` +
 	`"id": %s, "ingress_address": null, "name": "%s", "port_mapping": {"%d": 6443}, "protocol": "tcp", "public": %t, ` +
 	`"sent_hash": %s, "sticky": false, "tls_cert": null, "tls_key": null, "tls_termination": false}`
 
-// Request returns the keys to merge into own, the application's databag. It
-// keeps the id of a request that is already there: a provider takes a new id
-// for a new balancer.
-func (b Balancer) Request(own hooktool.Bag, random io.Reader) (hooktool.Bag, error) {
-	key := "request_" + b.name
-	var sent struct {
-		ID string `json:"id"`
+// sentRequest is what matters of a request that has been made.
+type sentRequest struct {
+	ID       string   `json:"id"`
+	Backends []string `json:"backends"`
+}
+
+func (b Balancer) sent(own hooktool.Bag) (sent sentRequest) {
+	if json.Unmarshal([]byte(own["request_"+b.name]), &sent) != nil {
+		return sentRequest{}
 	}
-	if json.Unmarshal([]byte(own[key]), &sent) != nil || sent.ID == "" {
+	return sent
+}
+
+// TakesEveryUnit reports whether own, the application's databag, has a request
+// that names no backend. The provider then uses every unit, ready or not.
+func (b Balancer) TakesEveryUnit(own hooktool.Bag) bool {
+	sent := b.sent(own)
+	return sent.ID != "" && len(sent.Backends) == 0
+}
+
+// Request returns the keys to merge into own, for a balancer in front of some
+// addresses. It keeps the id of a request that is already there: a provider
+// takes a new id for a new balancer.
+func (b Balancer) Request(own hooktool.Bag, backends []string, random io.Reader) (hooktool.Bag, error) {
+	key, sent := "request_"+b.name, b.sent(own)
+	if sent.ID == "" {
 		var id [16]byte
 		if _, err := io.ReadFull(random, id[:]); err != nil {
 			return nil, errors.Annotate(err, "cannot draw a request id")
@@ -62,7 +82,7 @@ func (b Balancer) Request(own hooktool.Bag, random io.Reader) (hooktool.Bag, err
 		sent.ID = hex.EncodeToString(id[:])
 	}
 	render := func(hash string) string {
-		return fmt.Sprintf(requestFormat, wire.JSON(sent.ID), b.name, b.port, b.public, hash)
+		return fmt.Sprintf(requestFormat, wire.List(slices.Sorted(slices.Values(backends))), wire.JSON(sent.ID), b.name, b.port, b.public, hash)
 	}
 	// The provider only echoes the hash; nothing trusts it.
 	sum := md5.Sum([]byte(render("null")))

@@ -18,22 +18,22 @@ func TestRequestKeepsTheIDAndHashOfTheStockCharm(t *testing.T) {
 		`"id": "0123456789abcdef0123456789abcdef", "ingress_address": null, "name": "api-server-internal", "port_mapping": {"6443": 6443}, ` +
 		`"protocol": "tcp", "public": false, "sent_hash": "68b94e69df43de5a5c3b3a02786c697b", "sticky": false, "tls_cert": null, "tls_key": null, "tls_termination": false}`
 	own := hooktool.Bag{"version": "1", "request_api-server-internal": stock}
-	bag, err := loadbalancer.Internal.Request(own, strings.NewReader(""))
+	bag, err := loadbalancer.Internal.Request(own, nil, strings.NewReader(""))
 	require.NoError(t, err)
 	assert.Equal(t, own, bag)
 }
 
 func TestFirstRequestDrawsAnID(t *testing.T) {
 	for _, own := range []hooktool.Bag{nil, {"request_api-server-external": "{"}} {
-		bag, err := loadbalancer.External.Request(own, rand.Reader)
+		bag, err := loadbalancer.External.Request(own, nil, rand.Reader)
 		require.NoError(t, err)
 		assert.Regexp(t, `"id": "[0-9a-f]{32}", .*"port_mapping": \{"443": 6443\}, "protocol": "tcp", "public": true`, bag["request_api-server-external"])
 
-		again, err := loadbalancer.External.Request(bag, rand.Reader)
+		again, err := loadbalancer.External.Request(bag, nil, rand.Reader)
 		require.NoError(t, err)
 		assert.Equal(t, bag, again)
 	}
-	_, err := loadbalancer.External.Request(nil, strings.NewReader(""))
+	_, err := loadbalancer.External.Request(nil, nil, strings.NewReader(""))
 	assert.ErrorContains(t, err, "cannot draw")
 }
 

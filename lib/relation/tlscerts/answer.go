@@ -9,8 +9,8 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-charm/muster/lib/certs"
 	"github.com/muster-charm/muster/lib/hooktool"
-	"github.com/muster-charm/muster/lib/relation/internal/wire"
 )
 
 // Set is a unit's certificates and keys in PEM. Each key belongs to its
@@ -32,7 +32,8 @@ type pair struct {
 
 // Parse finds a unit's certificates in the databags of the CA's units, which
 // can lag one another. It prefers the server certificate that covers most of
-// names. The error is errors.NotYetAvailable while the CA has not answered.
+// names, and then the newest: a unit that has fallen silent keeps its old one.
+// The error is errors.NotYetAvailable while the CA has not answered.
 func Parse(bags []hooktool.Bag, unit string, names []string) (Set, error) {
 	var (
 		sets  []Set
@@ -40,14 +41,20 @@ func Parse(bags []hooktool.Bag, unit string, names []string) (Set, error) {
 	)
 	for _, own := range bags {
 		found, err := parseBag(withAuthority(own, bags), prefix(unit), names)
-		sets = append(sets, found...)
+		if len(found) > 0 {
+			sets = append(sets, slices.MinFunc(found, byMissing))
+		}
 		fault = cmp.Or(fault, err)
 	}
 	if len(sets) == 0 {
 		return Set{}, cmp.Or(fault, error(errors.NotYetAvailable))
 	}
-	return slices.MinFunc(sets, func(a, b Set) int { return len(a.Missing) - len(b.Missing) }), nil
+	best := slices.MinFunc(sets, byMissing)
+	sets = slices.DeleteFunc(sets, func(s Set) bool { return byMissing(s, best) > 0 })
+	return certs.Newest(sets, func(s Set) []byte { return s.ServerCert }), nil
 }
+
+func byMissing(a, b Set) int { return len(a.Missing) - len(b.Missing) }
 
 // withAuthority fills in the CA from another unit's databag where bag has none.
 func withAuthority(bag hooktool.Bag, bags []hooktool.Bag) hooktool.Bag {
@@ -71,7 +78,7 @@ func parseBag(bag hooktool.Bag, unit string, names []string) ([]Set, error) {
 	if bag["ca"] == "" || !answered {
 		return nil, nil
 	}
-	issuers, err := wire.Certificates(bag["ca"] + "\n" + bag["chain"])
+	issuers, err := certs.Parse([]byte(bag["ca"] + "\n" + bag["chain"]))
 	if err != nil {
 		return nil, errors.Annotate(err, "cannot read the CA certificate")
 	}
@@ -119,7 +126,7 @@ func decodePairs(bag hooktool.Bag, key string) (map[string]pair, error) {
 }
 
 func (p pair) verify(issuers []*x509.Certificate) (*x509.Certificate, error) {
-	leaf, err := wire.KeyPair(p.Cert, p.Key)
+	leaf, err := certs.Leaf([]byte(p.Cert), []byte(p.Key))
 	if err != nil {
 		return nil, err
 	}
