@@ -40,3 +40,17 @@ groups:
           description: >-
             The webhook serves its last good copy until the next hook rebuilds the file.
             Run journalctl -u muster-webhook on the unit for the cause.
+      - alert: MusterCertificateExpiring
+        expr: 0 < muster_certificate_expiry_timestamp_seconds - time() <= 30 * 86400
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.file }} expires in {{ $value | humanizeDuration }}"
+          description: Have the charm that issued it renew it. juju status names the relation.
+      - alert: MusterCertificateExpired
+        expr: muster_certificate_expiry_timestamp_seconds <= time()
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.file }} has expired"
+          description: Have the charm that issued it renew it. juju status names the relation.

@@ -39,6 +39,10 @@ socket from LISTEN_FDS.`,
 			s.RevokedFiles = append(s.RevokedFiles, path)
 			return nil
 		})
+		flags.Func("expiry-files", "certificate `FILES`, separated by colons, whose expiry /metrics reports", func(list string) error {
+			s.ExpiryFiles = slices.Compact(slices.Sorted(slices.Values(filepath.SplitList(list))))
+			return nil
+		})
 		flags.StringVar(&s.PoolsFile, "pools-file", "", "the charm's `FILE` of pool rules, for /admit")
 		flags.StringVar(&s.stockKubeconfig, "stock-kubeconfig", "", "while this kubeconfig `FILE` exists, also accept the stock charm's token Secrets")
 		return s.serve

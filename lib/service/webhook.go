@@ -3,6 +3,7 @@ package service
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/juju/errors"
 
@@ -45,7 +46,12 @@ func (m *Manager) EnsureWebhook() error {
 	if err != nil {
 		return errors.Annotate(err, "cannot start the webhook")
 	}
+	certificates := host.Certificates()
+	for i, file := range certificates {
+		certificates[i] = h.Path(file)
+	}
 	command := serveCommand(h, Flags{
+		"expiry-files":   strings.Join(certificates, ":"),
 		"usage-file":     h.Path(host.UsageFile),
 		"pools-file":     h.Path(host.PoolsFile),
 		"tls-cert":       h.Path(host.WebhookCert),
@@ -78,7 +84,9 @@ func (m *Manager) EnsureWebhook() error {
 }
 
 // SetForwardURL says where the webhook sends the tokens that it does not know, if anywhere.
-func SetForwardURL(h *host.Host, url string) error { return WriteFiles(h, Private(host.ForwardFile, []byte(url))) }
+func SetForwardURL(h *host.Host, url string) error {
+	return WriteFiles(h, Private(host.ForwardFile, []byte(url)))
+}
 
 // serveCommand returns a webhook's command: the given flags, and those that say which tokens work.
 func serveCommand(h *host.Host, flags Flags) []string {

@@ -30,7 +30,7 @@ type metrics struct {
 	handler http.Handler
 }
 
-func newMetrics(store *Store) *metrics {
+func newMetrics(store *Store, certificates certificateFiles) *metrics {
 	reviews := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "muster_reviews_total", Help: "TokenReviews answered, by result.",
 	}, []string{"result"})
@@ -39,7 +39,7 @@ func newMetrics(store *Store) *metrics {
 		m.reviews[r] = reviews.WithLabelValues(string(r))
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m, reviews, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(m, reviews, certificates, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	const concurrentScrapes = 4
 	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentScrapes, DisableCompression: true})
 	return m

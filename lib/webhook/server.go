@@ -44,6 +44,8 @@ type Config struct {
 	PoolsFile string
 	// ForwardFile holds the URL of a webhook to ask about unknown tokens.
 	ForwardFile string
+	// ExpiryFiles are certificates whose expiry /metrics reports.
+	ExpiryFiles []string
 }
 
 // Server serves /authenticate, /admit, /healthz and /metrics. It reads each of
@@ -60,7 +62,7 @@ type Server struct {
 // NewServer loads the files. It fails only for want of a usable key pair.
 func NewServer(config Config) (*Server, error) {
 	store := NewStore(config.StoreConfig)
-	s := &Server{store: store, log: store.config.Log, mux: http.NewServeMux(), metrics: newMetrics(store)}
+	s := &Server{store: store, log: store.config.Log, mux: http.NewServeMux(), metrics: newMetrics(store, config.ExpiryFiles)}
 	if config.CertFile != "" {
 		var err error
 		if s.tls, err = watchKeyPair(config.CertFile, config.KeyFile, s.log); err != nil {

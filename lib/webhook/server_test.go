@@ -48,6 +48,7 @@ func (u *unit) serve() *daemon {
 	d := &daemon{unit: u, logFile: filepath.Join(dir, "log"), config: webhook.Config{
 		StoreConfig: u.StoreConfig, CertFile: filepath.Join(dir, "tls.crt"), KeyFile: filepath.Join(dir, "tls.key"),
 		ForwardFile: filepath.Join(dir, "forward-url"), PoolsFile: filepath.Join(dir, "pools.yaml"),
+		ExpiryFiles: []string{filepath.Join(dir, "server.crt"), filepath.Join(dir, "missing.crt")},
 	}}
 	log, err := os.Create(d.logFile)
 	require.NoError(t, err)
@@ -266,7 +267,11 @@ func TestMetrics(t *testing.T) {
 	}
 	d.do(http.MethodPost, d.url+"/authenticate", "")
 	u.file()
+	expiring, err := d.ca.Between(epoch, time.Unix(2e9, 0)).Server("server")
+	require.NoError(t, err)
+	d.write(d.config.ExpiryFiles[0], expiring.Cert)
 	assert.Equal(t, []string{
+		`muster_certificate_expiry_timestamp_seconds{file="` + d.config.ExpiryFiles[0] + `"} 2e+09`,
 		`muster_failed_reloads_total 1`,
 		`muster_generation 7`,
 		`muster_lagging_units 1`,

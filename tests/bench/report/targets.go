@@ -30,6 +30,7 @@ func targets(m *metrics) []row {
 	return []row{
 		{"Hook-tool calls in the hook that serves one new worker", "The same at 10 workers as at 5,000", fmt.Sprintf("%.0f and %.0f", atTen, atMany), atTen == atMany},
 		atMost("", "At most 60, plus 3 per application: 90", "calls-at-5000", callBudget, "%.0f"),
+		atMost("Hook-tool calls in all the hooks of a join, with only a CA and etcd related", "At most 74, at any size", "join-calls", 74, "%.0f"),
 		atMost("Other processes in that hook", "3 or fewer", "processes", 3, "%.0f"),
 		atMost("That hook at 5,000 workers, hook tools aside", "At most 10 times the floor", "floor-ratio", 10, "%.1f times (%.0f ms; floor %.0f ms)", m.of("hook-ms"), m.of("floor-ms")),
 		atMost("", "At most 12 times the hook at 500", "size-ratio", 12, "%.1f times (%.0f ms at 500)", m.of("hook-at-500-ms")),
