@@ -13,6 +13,28 @@ var remoteApplication = regexp.MustCompile(`^remote-[0-9a-f]{32}$`)
 // hides its name and its units.
 func IsRemote(application string) bool { return remoteApplication.MatchString(application) }
 
+// IsNodePool reports whether a unit of the application has ever asked as a node.
+// It stays one, so a worker cannot ask its way to another charm's rights.
+func (l *Ledger) IsNodePool(application string) bool {
+	if _, noted := slices.BinarySearch(l.NodePools, application); noted {
+		return true
+	}
+	// A ledger of format 1 has noted none.
+	return slices.ContainsFunc(l.Holders, func(h *Holder) bool { return h.Application() == application && h.asksAsNode() })
+}
+
+func (h *Holder) asksAsNode() bool {
+	return h.Kind == Requirer && (strings.HasPrefix(h.Request.User, NodeUserPrefix) || strings.HasPrefix(h.Assigned, NodeUserPrefix))
+}
+
+func (d *Draft) noteNodePools() {
+	for _, h := range d.Holders {
+		if i, noted := slices.BinarySearch(d.NodePools, h.Application()); !noted && h.asksAsNode() {
+			d.NodePools, d.changed = slices.Insert(slices.Clone(d.NodePools), i, h.Application()), true
+		}
+	}
+}
+
 // claim is what only one holder can have: a node name anywhere, without regard
 // to case, or any other user name on one relation, whose databag is keyed by it.
 type claim struct {

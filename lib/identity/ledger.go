@@ -39,6 +39,11 @@ type Ledger struct {
 	PoolsSince uint64   `json:"pools-since,omitempty"`
 	// Policies gives each application's policy.
 	Policies map[string]Policy `json:"policies,omitempty"`
+	// NodePools are the applications that have ever asked as a node, sorted.
+	NodePools []string `json:"node-pools,omitempty"`
+	// KeepClients says that a new client token on a node would disturb the pod
+	// network, so only the operator or a hard expiry replaces one.
+	KeepClients bool `json:"keep-clients,omitempty"`
 
 	// Holders is sorted by key.
 	Holders []*Holder `json:"holders,omitempty"`
@@ -114,6 +119,9 @@ type Holder struct {
 	RotateAgain bool `json:"rotate-again,omitempty"`
 	// Secret is the Juju secret that carries the unit's tokens, if one does.
 	Secret Secret `json:"secret,omitzero"`
+	// Consumed says that the unit is in another model, whose offer this one
+	// consumes. Juju shares no secret in that direction.
+	Consumed bool `json:"consumed,omitempty"`
 	// Awaited is the oldest generation that a control-plane unit had yet to
 	// serve when the ledger last changed.
 	Awaited Awaited `json:"awaited,omitzero"`
@@ -125,6 +133,8 @@ type Secret struct {
 	URI   string `json:"uri"`
 	// Content is the Credentials.Revision that was last written to it.
 	Content string `json:"content,omitempty"`
+	// Refused says that Juju would not grant it, as when a relation is ending.
+	Refused bool `json:"refused,omitempty"`
 }
 
 // Holder returns the holder with the given key, or nil.

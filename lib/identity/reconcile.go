@@ -22,6 +22,7 @@ const (
 // and starts the rotations that are due. policyOf gives an application's policy.
 func (d *Draft) Reconcile(policyOf func(application string) Policy) {
 	d.setPolicies(policyOf)
+	d.noteNodePools()
 	d.assignUsers()
 	d.settleLoans()
 	all, prompt := d.servedBy()

@@ -25,6 +25,10 @@ type Report struct {
 	Dead []string `json:"dead,omitempty"`
 	// Seen gives the first use of tokens that a rotation is waiting for.
 	Seen map[string]time.Time `json:"seen,omitempty"`
+	// Unused are the retiring tokens that the unit has never been shown, and Idle
+	// those that it has not been shown for a day.
+	Unused []string `json:"unused,omitempty"`
+	Idle   []string `json:"idle,omitempty"`
 }
 
 // Reports holds each control-plane unit's report, by unit name.

@@ -39,6 +39,12 @@ type Token struct {
 	Since uint64 `json:"since,omitempty"`
 	// Seen is when the successor of a retiring token was first used.
 	Seen time.Time `json:"seen,omitzero"`
+	// Replaced is when it began to retire. Taken says that its holder has since
+	// used one of the new tokens, if not this one's successor.
+	Replaced time.Time `json:"replaced,omitzero"`
+	Taken    bool      `json:"taken,omitempty"`
+	// Exposed says that it was in a databag before its holder moved to a secret.
+	Exposed bool `json:"exposed,omitempty"`
 	// Reprieve is the earliest time at which the token is refused, if a
 	// stricter policy would have ended it before it could be rotated.
 	Reprieve time.Time `json:"reprieve,omitzero"`
