@@ -15,22 +15,29 @@ import (
 //go:embed manifests/*.yaml
 var manifestFiles embed.FS
 
-// RBAC returns the roles and bindings that every cluster needs, and the narrow
-// client-role.
-func RBAC() ([]kube.Object, error) {
-	return renderManifest("rbac.yaml", nil)
+// RBAC returns the roles and bindings that every cluster needs.
+func RBAC() (kube.Set, error) {
+	return renderSet("rbac", nil, kube.ClusterRoles, kube.ClusterRoleBindings)
 }
 
-// NodeAdmission returns the registration of the admission webhook at url, which
+// Admission returns the registration of the admission webhook at url, which
 // may present any of the PEM certificates in caBundle.
-func NodeAdmission(url string, caBundle []byte) ([]kube.Object, error) {
-	return renderManifest("admission.yaml", struct{ URL, CABundle string }{url, base64.StdEncoding.EncodeToString(caBundle)})
+func Admission(url string, caBundle []byte) (kube.Set, error) {
+	const version = "admissionregistration.k8s.io/v1"
+	return renderSet("admission", struct{ URL, CABundle string }{url, base64.StdEncoding.EncodeToString(caBundle)},
+		kube.Kind{APIVersion: version, Name: "MutatingWebhookConfiguration"})
 }
 
 // CoreDNS returns the cluster DNS for domain, which must be a valid DNS name,
 // with its image from registry.
-func CoreDNS(domain, registry string) ([]kube.Object, error) {
-	return renderManifest("coredns.yaml", struct{ Domain, Registry string }{domain, registry})
+func CoreDNS(domain, registry string) (kube.Set, error) {
+	return renderSet("coredns", struct{ Domain, Registry string }{domain, registry},
+		kube.ClusterRoles, kube.ClusterRoleBindings, kube.Deployments, kube.ServiceAccounts, kube.ConfigMaps, kube.Services)
+}
+
+func renderSet(name string, data any, kinds ...kube.Kind) (kube.Set, error) {
+	objects, err := renderManifest(name+".yaml", data)
+	return kube.Set{Name: name, Kinds: kinds, Objects: objects}, err
 }
 
 func renderManifest(name string, data any) ([]kube.Object, error) {

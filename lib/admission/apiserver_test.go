@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -77,15 +76,12 @@ func startCluster(t *testing.T) cluster {
 
 	roles, err := templates.RBAC()
 	require.NoError(t, err)
-	registration, err := templates.NodeAdmission(c.daemon.URL+"/admit", ca.Cert)
+	registration, err := templates.Admission(c.daemon.URL+"/admit", ca.Cert)
 	require.NoError(t, err)
-	for _, object := range slices.Concat(roles, registration) {
-		require.NoError(t, c.admin.Ensure(t.Context(), object, nil))
-	}
-	require.NoError(t, c.admin.SetPoolRoles(t.Context(), []kube.PoolRole{
-		{Application: "gpu", Group: "muster:clients:gpu", Role: "muster:worker"},
-		{Application: "vm", Group: "muster:clients:vm", Role: "cluster-admin"},
-	}))
+	roles.Objects = append(roles.Objects,
+		kube.Binding("", "gpu", "muster:clients:gpu", "muster:worker"), kube.Binding("", "vm", "muster:clients:vm", "cluster-admin"))
+	require.NoError(t, c.admin.Ensure(t.Context(), registration))
+	require.NoError(t, c.admin.Ensure(t.Context(), roles))
 	require.EventuallyWithT(t, func(poll *assert.CollectT) {
 		_, body := c.do(t, "vm-kubelet", http.MethodPost, "/api/v1/nodes?dryRun=All", `{"metadata":{"name":"v0"}}`)
 		assert.Contains(poll, body, nodes.UnitAnnotation)

@@ -17,7 +17,6 @@ import (
 	"github.com/muster-charm/muster/lib/kube"
 	"github.com/muster-charm/muster/lib/label"
 	"github.com/muster-charm/muster/lib/token"
-	"github.com/muster-charm/muster/templates"
 	"github.com/muster-charm/muster/tests/apiserver"
 )
 
@@ -63,7 +62,9 @@ func TestOnARealAPIServer(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *cluster){
 		"ready only with a good token":          testReady,
 		"own manifests settle and are repaired": testEnsure,
-		"grants follow the applications":        testGrants,
+		"a set loses what is no longer in it":   testPrune,
+		"objects made by create are taken over": testTakeOver,
+		"a new kind can be used at once":        testNewKind,
 		"a Node edit survives a race":           testEditNode,
 		"long lists come whole":                 testSecrets,
 		"the lease names its host":              testLeases,
@@ -81,59 +82,6 @@ func testReady(t *testing.T, c *cluster) {
 	err = stranger.Ready(t.Context())
 	assert.ErrorIs(t, err, errors.Unauthorized)
 	assert.NotContains(t, err.Error(), "not-a-known-token")
-}
-
-func testEnsure(t *testing.T, c *cluster) {
-	ensure := func(domain, registry string) []string {
-		rbac, err := templates.RBAC()
-		require.NoError(t, err)
-		dns, err := templates.CoreDNS(domain, registry)
-		require.NoError(t, err)
-		admission, err := templates.NodeAdmission("https://127.0.0.1:1/admit", c.server.CA.Cert)
-		require.NoError(t, err)
-		for _, object := range slices.Concat(rbac, dns, admission) {
-			require.NoError(t, c.Ensure(t.Context(), object, nil))
-		}
-		return c.writes()
-	}
-	const deployment = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
-	assert.Equal(t, slices.Repeat([]string{"POST"}, 11), ensure("cluster.local", "a.example"))
-	address, err := c.ServiceAddress(t.Context(), kube.SystemNamespace, "kube-dns")
-	require.NoError(t, err)
-	assert.Regexp(t, `^10\.152\.183\.\d+$`, address)
-
-	c.do(t, "PATCH", deployment, `{"spec":{"replicas":3}}`)
-	assert.Empty(t, ensure("cluster.local", "a.example"))
-	assert.Equal(t, []string{"PATCH", "PATCH"}, ensure("corp.example", "b.example:443/cdk"))
-	assert.Contains(t, c.do(t, "GET", deployment, ""), `"image":"b.example:443/cdk/coredns/coredns:`)
-	assert.Contains(t, c.do(t, "GET", deployment, ""), `"replicas":3`)
-
-	c.do(t, "DELETE", bindings+"/system:cos", "")
-	c.do(t, "POST", bindings, `{"metadata":{"name":"system:cos"},"roleRef":{"kind":"ClusterRole","name":"view"}}`)
-	assert.Equal(t, []string{"DELETE", "POST"}, ensure("corp.example", "b.example:443/cdk"))
-	assert.Empty(t, ensure("corp.example", "b.example:443/cdk"))
-}
-
-func testGrants(t *testing.T, c *cluster) {
-	set := func(grants ...kube.PoolRole) []string {
-		require.NoError(t, c.SetPoolRoles(t.Context(), grants))
-		return c.writes()
-	}
-	vm, metal := kube.PoolRole{Application: "vm", Group: "vms", Role: "cluster-admin"}, kube.PoolRole{Application: "metal", Group: "metals", Role: "view"}
-	vmBinding := bindings + "/" + kube.ObjectName("clients", "vm")
-	assert.Equal(t, []string{"POST", "POST"}, set(vm, metal))
-	assert.Empty(t, set(metal, vm))
-
-	vm.Role = "edit"
-	assert.Equal(t, []string{"DELETE", "POST"}, set(vm, metal))
-	assert.Contains(t, c.do(t, "GET", vmBinding, ""), `"name":"edit"`)
-
-	c.do(t, "PATCH", vmBinding, `{"metadata":{"labels":null},"subjects":[{"kind":"User","name":"ann"}]}`)
-	set(vm, metal)
-	assert.NotContains(t, c.do(t, "GET", vmBinding, ""), `"ann"`)
-
-	assert.Equal(t, []string{"DELETE"}, set(metal))
-	assert.NotContains(t, c.do(t, "GET", bindings, ""), `"vms"`)
 }
 
 func testEditNode(t *testing.T, c *cluster) {

@@ -1,11 +1,9 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"net/http"
-	"net/url"
-	"strings"
+	"time"
 
 	"github.com/juju/errors"
 )
@@ -20,27 +18,27 @@ const (
 	Unchanged  Outcome = "unchanged"
 )
 
+const (
+	// kindPatience outlasts the five seconds for which several API servers hold a new kind back.
+	kindPatience = 30 * time.Second
+	kindInterval = 100 * time.Millisecond
+)
+
 // Apply applies an operator's object of any kind, as kubectl apply
 // --server-side --force-conflicts does. The namespace defaults to "default".
+// After a CustomResourceDefinition it waits until the cluster serves that kind.
 func (c *Client) Apply(ctx context.Context, object Object) (Outcome, error) {
-	outcome, err := c.apply(ctx, object)
-	return outcome, errors.Annotatef(err, "cannot apply %s", object)
-}
-
-func (c *Client) apply(ctx context.Context, object Object) (Outcome, error) {
-	collection, err := c.discover(ctx, object)
-	if err != nil {
-		return "", err
+	var after Object
+	before, err := c.live(ctx, object)
+	if err == nil {
+		after, err = c.apply(ctx, object, "apply-manifest")
 	}
-	path := collection + "/" + url.PathEscape(object.Name)
-	var before, after Object
-	if err := c.get(ctx, path, &before); err != nil && !errors.Is(err, errors.NotFound) {
-		return "", err
+	if err == nil && object.DefinesKind() {
+		err = c.awaitKind(ctx, after)
 	}
-	const options = "?fieldManager=apply-manifest&force=true&fieldValidation=Strict"
-	switch err := c.send(ctx, http.MethodPatch, path+options, typeApplyPatch, object, &after); {
+	switch {
 	case err != nil:
-		return "", err
+		return "", errors.Annotatef(err, "cannot apply %s", object)
 	case before.UID != after.UID:
 		return Created, nil
 	case before.ResourceVersion != after.ResourceVersion:
@@ -49,27 +47,48 @@ func (c *Client) apply(ctx context.Context, object Object) (Outcome, error) {
 	return Unchanged, nil
 }
 
-// discover asks the API server where objects of this kind live. An unknown kind
-// is an errors.NotSupported.
-func (c *Client) discover(ctx context.Context, object Object) (collection string, err error) {
-	var api struct {
-		Resources []struct {
-			Name       string `json:"name"`
-			Kind       string `json:"kind"`
-			Namespaced bool   `json:"namespaced"`
-		} `json:"resources"`
+// apply is a server-side apply that takes its fields from any other manager.
+func (c *Client) apply(ctx context.Context, object Object, manager string) (after Object, err error) {
+	path, err := c.locate(ctx, object)
+	if err != nil {
+		return after, err
 	}
-	if err := c.get(ctx, object.apiPath(), &api); err != nil && !errors.Is(err, errors.NotFound) {
-		return "", err
-	}
-	for _, resource := range api.Resources {
-		if resource.Kind != object.Kind || strings.Contains(resource.Name, "/") {
-			continue
+	err = c.send(ctx, http.MethodPatch, path+"?force=true&fieldValidation=Strict&fieldManager="+manager, typeApplyPatch, object, &after)
+	return after, err
+}
+
+// DefinesKind reports whether the object is a CustomResourceDefinition.
+func (o Object) DefinesKind() bool {
+	return o.kind() == Kind{"apiextensions.k8s.io/v1", "CustomResourceDefinition"}
+}
+
+func (c *Client) awaitKind(ctx context.Context, definition Object) error {
+	var defined struct {
+		Spec struct {
+			Group    string
+			Names    struct{ Kind string }
+			Versions []struct {
+				Name   string
+				Served bool
+			}
 		}
-		if resource.Namespaced {
-			return object.collectionPath(resource.Name, cmp.Or(object.Namespace, "default")), nil
-		}
-		return object.collectionPath(resource.Name, ""), nil
 	}
-	return "", errors.WithType(errors.Errorf("the cluster has no kind %s in %s", object.Kind, object.APIVersion), errors.NotSupported)
+	if err := definition.Decode(&defined); err != nil {
+		return err
+	}
+	spec, deadline := defined.Spec, time.Now().Add(kindPatience)
+	for _, version := range spec.Versions {
+		for version.Served {
+			_, err := c.discover(ctx, Kind{spec.Group + "/" + version.Name, spec.Names.Kind})
+			if err == nil {
+				break
+			} else if !errors.Is(err, errors.NotSupported) {
+				return err
+			} else if time.Now().After(deadline) {
+				return errors.Annotatef(err, "its status says why, after %v", kindPatience)
+			}
+			time.Sleep(kindInterval)
+		}
+	}
+	return nil
 }

@@ -47,6 +47,8 @@ type Client struct {
 	token  token.Value
 	http   *http.Client
 	silent error
+	// resources are the kinds that discovery has told of so far.
+	resources map[Kind]resource
 }
 
 // New returns a client that trusts only the PEM certificates in ca. A transport
@@ -65,9 +67,10 @@ func New(server string, ca []byte, tok token.Value, transport http.RoundTripper)
 	}
 	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &Client{
-		server: strings.TrimSuffix(server, "/"),
-		token:  tok,
-		http:   &http.Client{Transport: transport, CheckRedirect: noRedirects},
+		server:    strings.TrimSuffix(server, "/"),
+		token:     tok,
+		http:      &http.Client{Transport: transport, CheckRedirect: noRedirects},
+		resources: map[Kind]resource{},
 	}, nil
 }
 
@@ -143,7 +146,7 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 		return refusal(code, answer)
 	}
 	if method != http.MethodGet && c.OnChange != nil {
-		c.OnChange(describeWrite(request, answer))
+		c.OnChange(describeWrite(request, code, answer))
 	}
 	if into == nil {
 		return nil
@@ -152,13 +155,15 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 }
 
 // describeWrite names the object, which the path of a POST does not.
-func describeWrite(request *http.Request, answer []byte) string {
+func describeWrite(request *http.Request, code int, answer []byte) string {
 	var object header
 	switch {
 	case request.Method == http.MethodDelete:
 		return "deleted " + request.URL.Path
 	case request.Method == http.MethodPost && json.Unmarshal(answer, &object) == nil:
 		return "created " + request.URL.Path + "/" + object.Name
+	case code == http.StatusCreated:
+		return "created " + request.URL.Path
 	}
 	return "changed " + request.URL.Path
 }

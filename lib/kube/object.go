@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -24,6 +23,23 @@ type header struct {
 	Kind       string `json:"kind"`
 	Meta       `json:"metadata"`
 }
+
+func (k Kind) named(namespace, name string) header {
+	return header{APIVersion: k.APIVersion, Kind: k.Name, Meta: Meta{Namespace: namespace, Name: name}}
+}
+
+// Object returns an object with nothing but a name, by which to look it up.
+func (k Kind) Object(namespace, name string) Object { return objectOf(k.named(namespace, name)) }
+
+// objectOf is for values that are sure to marshal as an object.
+func objectOf(value any) (o Object) {
+	data, _ := json.Marshal(value)
+	_ = o.UnmarshalJSON(data)
+	return o
+}
+
+// Exists reports whether the object was read from a cluster.
+func (o Object) Exists() bool { return o.UID != "" }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (o *Object) UnmarshalJSON(data []byte) error {
@@ -48,21 +64,6 @@ func (o Object) String() string {
 		kind += "." + group
 	}
 	return kind + "/" + o.Name
-}
-
-// apiPath returns the root of the object's group and version.
-func (o Object) apiPath() string {
-	if group, version, ok := strings.Cut(o.APIVersion, "/"); ok {
-		return "/apis/" + url.PathEscape(group) + "/" + url.PathEscape(version)
-	}
-	return "/api/" + url.PathEscape(o.APIVersion)
-}
-
-func (o Object) collectionPath(resource, namespace string) string {
-	if namespace == "" {
-		return o.apiPath() + "/" + resource
-	}
-	return o.apiPath() + "/namespaces/" + url.PathEscape(namespace) + "/" + resource
 }
 
 // ParseManifest reads the objects in JSON or in YAML documents, and the items

@@ -5,7 +5,6 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: muster-nodes
-  labels: {app.kubernetes.io/managed-by: muster}
 webhooks:
   - name: kubelets.muster.juju.is
     clientConfig: &daemon

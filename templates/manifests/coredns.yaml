@@ -5,13 +5,11 @@ kind: ServiceAccount
 metadata:
   name: coredns
   namespace: kube-system
-  labels: {app.kubernetes.io/managed-by: muster}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: system:coredns
-  labels: {app.kubernetes.io/managed-by: muster}
 rules:
   - {apiGroups: [""], resources: [endpoints, namespaces, pods, services], verbs: [list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
@@ -20,7 +18,6 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: system:coredns
-  labels: {app.kubernetes.io/managed-by: muster}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:coredns"}
 subjects:
   - {kind: ServiceAccount, name: coredns, namespace: kube-system}
@@ -30,7 +27,6 @@ kind: ConfigMap
 metadata:
   name: coredns
   namespace: kube-system
-  labels: {app.kubernetes.io/managed-by: muster}
 data:
   Corefile: |
     .:53 {
@@ -57,7 +53,7 @@ kind: Deployment
 metadata:
   name: coredns
   namespace: kube-system
-  labels: {app.kubernetes.io/managed-by: muster, k8s-app: kube-dns}
+  labels: {k8s-app: kube-dns}
 spec:
   selector:
     matchLabels: {k8s-app: kube-dns}
@@ -114,7 +110,6 @@ metadata:
   name: kube-dns
   namespace: kube-system
   labels:
-    app.kubernetes.io/managed-by: muster
     k8s-app: kube-dns
     kubernetes.io/cluster-service: "true"
     kubernetes.io/name: CoreDNS

@@ -3,7 +3,6 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: apiserver-kubelet-api-admin
-  labels: {app.kubernetes.io/managed-by: muster}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kubelet-api-admin"}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: User, name: "system:kube-apiserver"}
@@ -13,7 +12,6 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: system:cos
-  labels: {app.kubernetes.io/managed-by: muster}
 rules:
   - {apiGroups: [""], resources: [nodes/metrics, services/proxy], verbs: [get]}
   - {nonResourceURLs: [/metrics], verbs: [get]}
@@ -22,7 +20,6 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: system:cos
-  labels: {app.kubernetes.io/managed-by: muster}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:cos"}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:cos"}
@@ -33,6 +30,5 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: muster:worker
-  labels: {app.kubernetes.io/managed-by: muster}
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}

@@ -72,7 +72,7 @@ func applyManifest(u *reactive.Unit, client *kube.Client, p manifestParams) (rea
 		return nil, errors.New("cannot apply the manifest: it holds no object")
 	}
 	var output strings.Builder
-	for i, object := range objects {
+	for i, object := range definitionsFirst(objects) {
 		outcome, err := client.Apply(u.Context(), object)
 		if err != nil {
 			return reactive.Results{"summary": fmt.Sprintf("Applied %d of %d objects.", i, len(objects)), "output": output.String()}, err
@@ -80,4 +80,17 @@ func applyManifest(u *reactive.Unit, client *kube.Client, p manifestParams) (rea
 		fmt.Fprintf(&output, "%s %s\n", object, outcome)
 	}
 	return reactive.Results{"summary": "Manifest applied.", "output": output.String()}, nil
+}
+
+// definitionsFirst lets a manifest hold an object ahead of the definition of its kind.
+func definitionsFirst(objects []kube.Object) []kube.Object {
+	var definitions, others []kube.Object
+	for _, object := range objects {
+		if object.DefinesKind() {
+			definitions = append(definitions, object)
+		} else {
+			others = append(others, object)
+		}
+	}
+	return append(definitions, others...)
 }

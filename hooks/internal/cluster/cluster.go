@@ -64,13 +64,3 @@ func apiAction[P any](f Feature, name string, run func(*reactive.Unit, *kube.Cli
 		return run(u, client, params)
 	}, when...)
 }
-
-// ensureAll applies Muster's own objects, in order. Keep is as for kube.Client.Ensure.
-func ensureAll(u *reactive.Unit, client *kube.Client, objects []kube.Object, keep func(kube.Object) bool) error {
-	for _, object := range objects {
-		if err := client.Ensure(u.Context(), object, keep); err != nil {
-			return err
-		}
-	}
-	return nil
-}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/lib/kube"
 	"github.com/muster-charm/muster/lib/options"
 	"github.com/muster-charm/muster/lib/reactive"
@@ -27,21 +28,16 @@ func findDNS(u *reactive.Unit, client *kube.Client) error {
 // deployDNS runs CoreDNS, or removes it when dns-provider is none. It never
 // touches a DNS service that an operator installed under the same names.
 func (f Feature) deployDNS(u *reactive.Unit, client *kube.Client, o options.Cluster) error {
-	objects, err := templates.CoreDNS(o.DNSDomain, o.ImageRegistry)
+	set, err := templates.CoreDNS(o.DNSDomain, o.ImageRegistry)
 	if err != nil {
 		return err
 	}
-	if o.CoreDNS {
-		return ensureAll(u, client, objects, func(live kube.Object) bool {
-			return f.isOperators(live) || !live.Managed() && fitsOptions(live, o)
-		})
+	if !o.CoreDNS {
+		set.Leave = f.isOperators
+		return client.Discard(u.Context(), set)
 	}
-	for _, object := range slices.Backward(objects) {
-		if err := client.Discard(u.Context(), object, f.isOperators); err != nil {
-			return err
-		}
-	}
-	return nil
+	set.Leave = func(live kube.Object) bool { return f.isOperators(live) || !live.Managed() && fitsOptions(live, o) }
+	return model.Ensure(u, client, set, "to run a DNS of your own, set dns-provider=none")
 }
 
 // isOperators reports whether an object is neither Muster's nor Muster's to take over.

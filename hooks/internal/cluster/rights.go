@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/kube"
@@ -15,51 +16,45 @@ import (
 var admitting, rolesApplied reactive.Result[struct{}]
 
 func applyRBAC(u *reactive.Unit, client *kube.Client) error {
-	objects, err := templates.RBAC()
+	set, err := templates.RBAC()
 	if err != nil {
 		return err
 	}
-	return ensureAll(u, client, objects, nil)
+	return model.Ensure(u, client, set, "give further rights in a role and binding of your own")
 }
 
 // registerAdmission has every API server ask the daemon on its own loopback.
 // The registration is one object for all of them, so it trusts each unit's
 // certificate.
 func (f Feature) registerAdmission(u *reactive.Unit, client *kube.Client, certificates []byte) error {
-	objects, err := templates.NodeAdmission("https://"+host.LocalAddress(u.Host.Ports.Webhook)+"/admit", certificates)
+	set, err := templates.Admission("https://"+host.LocalAddress(u.Host.Ports.Webhook)+"/admit", certificates)
 	if err != nil {
 		return err
 	}
 	if f.NoDaemon(u) {
 		// It fails closed.
-		return client.Discard(u.Context(), objects[0], func(kube.Object) bool { return false })
+		return client.Discard(u.Context(), set)
 	}
-	return ensureAll(u, client, objects, nil)
+	return model.Ensure(u, client, set, "change what a pool may do in option pools")
 }
 
 // bindClients gives each related application's client tokens their pool's role.
 func bindClients(u *reactive.Unit, client *kube.Client, l *identity.Ledger, rules pools.Rules) error {
-	var roles []kube.PoolRole
+	set, applications := kube.Set{Name: "pool-clients", Kinds: []kube.Kind{kube.ClusterRoleBindings}}, map[string][]string{}
 	for _, application := range l.Applications() {
-		roles = append(roles, kube.PoolRole{
-			Application: application,
-			Group:       identity.ClientGroupPrefix + application,
-			Role:        rules.For(application).ClientRole,
-		})
+		role := rules.For(application).ClientRole
+		set.Objects = append(set.Objects, kube.Binding("", kube.ObjectName("clients", application), identity.ClientGroupPrefix+application, role))
+		applications[role] = append(applications[role], application)
 	}
-	if err := client.SetPoolRoles(u.Context(), roles); err != nil {
+	if err := model.Ensure(u, client, set, "set client-role in option pools"); err != nil {
 		return err
 	}
-	return reportMissingRoles(u, client, roles)
+	return reportMissingRoles(u, client, applications)
 }
 
 // reportMissingRoles blocks on a client-role that does not exist. Its binding
 // is in place, so the rights arrive as soon as the role does.
-func reportMissingRoles(u *reactive.Unit, client *kube.Client, roles []kube.PoolRole) error {
-	applications := map[string][]string{}
-	for _, r := range roles {
-		applications[r.Role] = append(applications[r.Role], r.Application)
-	}
+func reportMissingRoles(u *reactive.Unit, client *kube.Client, applications map[string][]string) error {
 	delete(applications, pools.DefaultClientRole)
 	for _, role := range sets.Sorted(applications) {
 		exists, err := client.HasClusterRole(u.Context(), role)

@@ -28,6 +28,13 @@ func AdminClient(u *reactive.Unit, admin token.Value) (*kube.Client, error) {
 	return client, nil
 }
 
+// Ensure keeps a set of Muster's objects. When that undoes someone's edit, the
+// status says so, and what to do instead.
+func Ensure(u *reactive.Unit, client *kube.Client, set kube.Set, instead string) error {
+	set.Undone = func(edited kube.Object) { u.Notice("undid an edit to %s: %s", edited, instead) }
+	return client.Ensure(u.Context(), set)
+}
+
 // UsingAPI wraps a handler's Run that calls the API server. A server that fails
 // part-way is waited for, like one that was never ready.
 func UsingAPI(run func(*reactive.Unit) error) func(*reactive.Unit) error {
