@@ -18,6 +18,11 @@ func KubernetesUnit(name string, command []string) []byte {
 // SnapDropIn returns the drop-in that keeps a snap's daemon restarting.
 func SnapDropIn() []byte { return renderUnit("always-restart.conf", nil) }
 
+// EnvironmentDropIn returns the drop-in that gives a unit the variables in a file.
+func EnvironmentDropIn(path string) []byte {
+	return renderUnit("environment.conf", strings.ReplaceAll(path, "%", "%%"))
+}
+
 // WebhookUnit returns the systemd unit that runs the token webhook.
 func WebhookUnit(command []string) []byte {
 	return renderUnit("muster-webhook.service", commandLine(command))

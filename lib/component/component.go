@@ -13,6 +13,7 @@ import (
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/kubeconfig"
 	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/proxy"
 	"github.com/muster-charm/muster/lib/service"
 )
 
@@ -24,6 +25,7 @@ type Cluster struct {
 	// PodCIDR is empty until the CNI gives one.
 	PodCIDR       string
 	ExternalCloud bool
+	ModelProxy    proxy.Settings
 }
 
 // TokenFile returns the file from which a service reads its token. It is no

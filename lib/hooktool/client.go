@@ -33,8 +33,8 @@ type Client struct {
 	bags    map[bagKey]Bag
 	// committed holds each bag that the hook has written, as it was before.
 	committed map[bagKey]Bag
-	status  Status
-	ports   map[string]bool
+	status    Status
+	ports     map[string]bool
 }
 
 // New returns a client for the hook that env describes. Secret content passes
@@ -47,7 +47,7 @@ func New(r Runner, env Env, scratchDir string) *Client {
 		scratchDir: scratchDir,
 		answers:    map[string][]byte{},
 		bags:       map[bagKey]Bag{},
-		committed: map[bagKey]Bag{},
+		committed:  map[bagKey]Bag{},
 	}
 }
 

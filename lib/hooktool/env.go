@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/juju/errors"
+
+	"github.com/muster-charm/muster/lib/proxy"
 )
 
 // RelationID names one relation on one of the charm's endpoints.
@@ -30,6 +32,9 @@ func (id RelationID) String() string { return id.Endpoint + ":" + strconv.Itoa(i
 // Env is what Juju tells a hook or action through its environment.
 type Env struct {
 	Unit, CharmDir, ModelName, ModelUUID string
+	// Zone is the machine's availability zone, if its cloud has zones.
+	Zone  string
+	Proxy proxy.Settings
 
 	// Hook is the hook's name, and empty in an action.
 	Hook string
@@ -59,6 +64,8 @@ func ReadEnv(getenv func(string) string, argv0 string) (Env, error) {
 		CharmDir:      getenv("JUJU_CHARM_DIR"),
 		ModelName:     getenv("JUJU_MODEL_NAME"),
 		ModelUUID:     getenv("JUJU_MODEL_UUID"),
+		Zone:          getenv("JUJU_AVAILABILITY_ZONE"),
+		Proxy:         proxy.FromEnv(getenv),
 		Queued:        getenv("JUJU_HOOK_NAME") != "",
 		RemoteUnit:    getenv("JUJU_REMOTE_UNIT"),
 		RemoteApp:     getenv("JUJU_REMOTE_APP"),

@@ -50,7 +50,7 @@ func (m *Manager) setup(r Release, spec Spec) setup {
 	return setup{
 		name:  string(spec.Name),
 		facts: args,
-		files: append(slices.Clone(spec.Files), from.definition(m.host, spec.Name, args)),
+		files: slices.Concat(spec.Files, environmentFiles(m.host, r.Unit(spec.Name), spec), []File{from.definition(m.host, spec.Name, args)}),
 		reads: append(from.reads(spec.Name), spec.Reads...),
 	}
 }
@@ -166,6 +166,9 @@ func (m *Manager) Uninstall() error {
 	paths := []string{unitDir + webhookSocket, unitDir + webhookService, host.Binary, binaryDir, sysctlFile}
 	for _, name := range Daemons() {
 		paths = append(paths, unitDir+tarball{}.unit(name))
+	}
+	for _, unit := range units {
+		paths = append(paths, environmentDropIn(unit))
 	}
 	note(unlinkKubectl(m.host))
 	removed := false

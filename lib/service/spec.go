@@ -87,6 +87,8 @@ type Spec struct {
 	Flags Flags
 	// Extra holds the operator's flags, which override Flags.
 	Extra Flags
+	// Env holds the service's environment variables, which only root can read.
+	Env map[string]string
 	// Files are written for the service.
 	Files []File
 	// Reads are the files that the service reads but something else writes.

@@ -2,6 +2,7 @@ package juju
 
 import (
 	"crypto/rand"
+	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -67,6 +68,7 @@ func (c *Context) Environ() map[string]string {
 		"JUJU_CONTEXT_ID": u.Name + "-" + e.hook + e.action,
 		"LANG":            "C.UTF-8",
 	}
+	maps.Copy(env, u.model.HookEnv)
 	if u.principal != nil {
 		env["JUJU_PRINCIPAL_UNIT"] = u.principal.Name
 	}

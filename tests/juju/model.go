@@ -37,6 +37,9 @@ type Model struct {
 	Name, UUID string
 	// History holds a record of every hook and action, oldest first.
 	History []*Record
+	// HookEnv holds further variables for every hook, such as the model's proxy
+	// settings. As in Juju, a change to them runs no hook.
+	HookEnv map[string]string
 
 	t         TB
 	juju4     bool

@@ -29,6 +29,11 @@ func (m *Machine) resolve(u *unit) (argv, env []string, err error) {
 	if argv, env, err = u.file.command(); err != nil {
 		return nil, nil, err
 	}
+	fromFiles, err := readEnvironmentFiles(u.file["Service.EnvironmentFile"])
+	if err != nil {
+		return nil, nil, err
+	}
+	env = append(env, fromFiles...)
 	if name, ok := strings.CutPrefix(strings.TrimSuffix(u.name, ".daemon.service"), "snap."); ok {
 		args, err := m.snapArgs(name)
 		return append(argv, args...), env, err

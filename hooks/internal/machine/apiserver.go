@@ -22,6 +22,7 @@ func (f Feature) sharedInputs(u *reactive.Unit) (component.Cluster, error) {
 			Options:       reactive.Get(g, model.Options),
 			PodCIDR:       reactive.Get(g, f.Network).CIDR,
 			ExternalCloud: reactive.Get(g, model.ExternalCloud),
+			ModelProxy:    reactive.Get(g, model.Proxy),
 		}
 	})
 	if err != nil {
@@ -98,6 +99,7 @@ func (f Feature) planAPIServer(u *reactive.Unit) (c apiServerChange, err error) 
 	if c.spec, err = shared.APIServer(server); err != nil {
 		return c, err
 	}
+	c.spec.Env = shared.APIServerEnvironment(server)
 	if c.release, err = planRelease(u, c.manager, string(shared.Options.Channel)); err != nil {
 		return c, err
 	}

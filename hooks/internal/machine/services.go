@@ -58,6 +58,7 @@ func (f Feature) serviceHandler(name service.Name, option string, specify specif
 		if err != nil {
 			return err
 		}
+		spec.Env = shared.Environment(spec)
 		if !manager.Current(release, spec) {
 			if err := vetExtraArgs(manager, release, spec, option); err != nil {
 				return err
