@@ -1,8 +1,6 @@
 package service
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"io"
 	"os"
 	"path"
@@ -67,9 +65,8 @@ func Unpack(h *host.Host, archive string) (Release, error) {
 		if path.Dir(file) != tarballDir || !slices.Contains(Programs(), name) {
 			return nil
 		}
-		digest := sha256.New()
-		err := h.WriteFrom(staged(name), io.TeeReader(content, digest), 0o755)
-		r.Digests[name] = hex.EncodeToString(digest.Sum(nil))
+		digest, err := writeProgram(h, staged(name), content)
+		r.Digests[name] = digest
 		return err
 	})
 	if err != nil {
@@ -104,14 +101,13 @@ func binaryVersion(h *host.Host, binary string) (string, error) {
 	return version, nil
 }
 
-// Unpacked reports whether all of the release's own binaries are on disk.
-func (r Release) Unpacked(h *host.Host) bool {
-	for name := range r.Digests {
-		if !h.Exists(tarball(r).binary(name)) {
-			return false
-		}
+// Contents returns the release's own binaries, which are none for the snaps.
+func (r Release) Contents() Contents {
+	contents := Contents{}
+	for name, digest := range r.Digests {
+		contents[tarball(r).binary(name)] = digest
 	}
-	return true
+	return contents
 }
 
 // Prune deletes the unpacked binaries that neither a service's unit nor one of

@@ -57,7 +57,7 @@ func TestUnpackTakesOnlyThePrograms(t *testing.T) {
 	release := unpack(t, h, nil)
 	assert.Equal(t, "1.34.3", release.Version)
 	assert.Equal(t, "1.34", release.Minor())
-	assert.True(t, release.Unpacked(h))
+	assert.True(t, release.Contents().Intact(h))
 	assert.Len(t, h.Glob("/opt/muster/bin/*/*"), len(service.Programs()))
 }
 
@@ -108,22 +108,25 @@ func TestPruneKeepsWhatAUnitStillRuns(t *testing.T) {
 	next := unpack(t, m.Host, map[string]string{serverBin + "kubelet": "#!/bin/sh\n"})
 
 	require.NoError(t, service.Prune(m.Host, next))
-	assert.True(t, old.Unpacked(m.Host))
+	assert.True(t, old.Contents().Intact(m.Host))
 
 	ensure(t, m, next, service.Spec{Name: service.Kubelet})
 	require.NoError(t, service.Prune(m.Host, next))
-	assert.False(t, old.Unpacked(m.Host))
-	assert.True(t, next.Unpacked(m.Host))
+	assert.False(t, old.Contents().Intact(m.Host))
+	assert.True(t, next.Contents().Intact(m.Host))
 }
 
 func TestCNIPluginsArriveWholeOrNotAtAll(t *testing.T) {
 	h := newMachine(t).Host
 	good := pack(t, map[string]string{"./bandwidth": "b", "./portmap": "p"})
 	for _, bad := range [][]byte{good[:len(good)-4], pack(t, map[string]string{"./bandwidth": "b"})} {
-		require.ErrorIs(t, service.UnpackCNIPlugins(h, attach(t, bad)), resource.ErrCorrupt)
+		_, err := service.UnpackCNIPlugins(h, attach(t, bad))
+		require.ErrorIs(t, err, resource.ErrCorrupt)
 		assert.Empty(t, h.Glob("/opt/cni/*"))
 	}
-	require.NoError(t, service.UnpackCNIPlugins(h, attach(t, good)))
+	plugins, err := service.UnpackCNIPlugins(h, attach(t, good))
+	require.NoError(t, err)
+	assert.True(t, plugins.Intact(h))
 	assert.True(t, service.HasCNIPlugins(h))
 	assert.True(t, h.Holds("/opt/cni/bin/bandwidth", []byte("b"), 0o755))
 }

@@ -17,13 +17,13 @@ const (
 )
 
 // InstallMuster puts a copy of the running binary on PATH. Reading both files
-// is slow, so without thorough a copy of the right size is taken to be the same.
+// is slow, so without thorough a program of the right size is taken to be the same.
 func InstallMuster(h *host.Host, thorough bool) error {
 	running, err := os.Stat(h.Executable)
 	if err != nil {
 		return errors.Annotate(err, "cannot install muster")
 	}
-	if copied, err := os.Stat(h.Path(host.Binary)); err == nil && !thorough && copied.Size() == running.Size() {
+	if copied, err := os.Stat(h.Path(host.Binary)); err == nil && !thorough && copied.Size() == running.Size() && copied.Mode() == 0o755 {
 		return nil
 	}
 	content, err := os.ReadFile(h.Executable)

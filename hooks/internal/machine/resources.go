@@ -31,6 +31,17 @@ type unpacked struct {
 	Digest  string          `json:"digest,omitempty"`
 	Fault   string          `json:"fault,omitempty"`
 	Release service.Release `json:"release,omitzero"`
+	// Programs are what was unpacked, and Stamp is theirs when they were last found intact.
+	Programs service.Contents `json:"programs,omitempty"`
+	Stamp    string           `json:"stamp,omitempty"`
+}
+
+// intact reads the programs only if something has touched them, or after a reboot.
+func (got unpacked) intact(u *reactive.Unit) bool {
+	if got.Digest != "" && len(got.Programs) == 0 {
+		return false
+	}
+	return u.Env.Hook != "start" && got.Stamp == got.Programs.Stamp(u.Host) || got.Programs.Intact(u.Host)
 }
 
 var attached reactive.Result[service.Release]
@@ -44,9 +55,9 @@ func (f Feature) unpackKubernetes(u *reactive.Unit) error {
 		// Another may be attached meanwhile, so it is fetched anew afterwards.
 		return resourceRecord(kubernetesResource).Clear(u.Host)
 	}
-	intact := func(last unpacked) bool { return last.Release.Unpacked(u.Host) }
-	got, err := unpackResource(u, kubernetesResource, intact, func(archive string) (service.Release, error) {
-		return service.Unpack(u.Host, archive)
+	got, err := unpackResource(u, kubernetesResource, func(archive string) (unpacked, error) {
+		release, err := service.Unpack(u.Host, archive)
+		return unpacked{Release: release, Programs: release.Contents()}, err
 	})
 	if err == nil {
 		attached.Set(u, got.Release)
@@ -55,9 +66,9 @@ func (f Feature) unpackKubernetes(u *reactive.Unit) error {
 }
 
 func unpackCNIPlugins(u *reactive.Unit) error {
-	intact := func(last unpacked) bool { return last.Digest == "" || service.HasCNIPlugins(u.Host) }
-	_, err := unpackResource(u, cniResource, intact, func(archive string) (service.Release, error) {
-		return service.Release{}, service.UnpackCNIPlugins(u.Host, archive)
+	_, err := unpackResource(u, cniResource, func(archive string) (unpacked, error) {
+		plugins, err := service.UnpackCNIPlugins(u.Host, archive)
+		return unpacked{Programs: plugins}, err
 	})
 	if err != nil || service.HasCNIPlugins(u.Host) {
 		return err
@@ -79,18 +90,19 @@ func attachCommand(u *reactive.Unit, name string) string {
 // unpackResource returns what came of a resource, and unpacks it if it is new
 // or what came of it is no longer intact. A corrupt one blocks until the next
 // is attached; any other failure is tried again in the next hook.
-func unpackResource(u *reactive.Unit, name string, intact func(unpacked) bool, unpack func(archive string) (service.Release, error)) (unpacked, error) {
+func unpackResource(u *reactive.Unit, name string, unpack func(archive string) (unpacked, error)) (unpacked, error) {
 	record := resourceRecord(name)
 	got, err := record.Load(u.Host)
-	known := err == nil && (got.Fault != "" || intact(got))
+	known := err == nil && (got.Fault != "" || got.intact(u))
 
 	if !known || model.CharmMayHaveChanged(u) {
 		archive, digest, err := fetchResource(u, name)
 		if err == nil && (!known || digest != got.Digest || got.Fault != "") {
-			got = unpacked{Digest: digest}
+			got = unpacked{}
 			if digest != "" {
-				got.Release, err = unpack(archive)
+				got, err = unpack(archive)
 			}
+			got.Digest = digest
 		}
 		if errors.Is(err, resource.ErrCorrupt) {
 			got.Fault, err = err.Error(), nil
@@ -99,9 +111,10 @@ func unpackResource(u *reactive.Unit, name string, intact func(unpacked) bool, u
 			_ = record.Clear(u.Host) // The failure itself is the one to report.
 			return unpacked{}, err
 		}
-		if err := record.Save(u.Host, got); err != nil {
-			return unpacked{}, err
-		}
+	}
+	got.Stamp = got.Programs.Stamp(u.Host)
+	if err := record.Save(u.Host, got); err != nil {
+		return unpacked{}, err
 	}
 	if got.Fault != "" {
 		return unpacked{}, reactive.Blocked("cannot use the %s resource: %s: %s", name, got.Fault, attachCommand(u, name))

@@ -25,7 +25,7 @@ const webhookCertKey = "muster-webhook-cert"
 var webhookCert reactive.Result[[]byte]
 
 func installCommand(u *reactive.Unit) error {
-	return service.InstallMuster(u.Host, model.CharmMayHaveChanged(u))
+	return service.InstallMuster(u.Host, model.CharmMayHaveChanged(u) || u.Env.Hook == "start" || u.Env.Hook == "update-status")
 }
 
 func runWebhook(u *reactive.Unit, manager *service.Manager, peers hooktool.RelationID) error {
