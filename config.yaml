@@ -139,6 +139,18 @@ options:
         verbs: ["get"]
         resources:
         - resources: ["endpoints"]
+      # Leave out the renewal of leases, which would be nine lines in ten.
+      - level: None
+        verbs: ["get", "update", "patch"]
+        resources:
+        - group: coordination.k8s.io
+          resources: ["leases"]
+      # Leave out the bodies that can hold a credential.
+      - level: Metadata
+        omitStages:
+        - RequestReceived
+        resources:
+        - resources: ["secrets", "configmaps", "serviceaccounts/token"]
       # Record every other request once, with its body.
       - level: Request
         omitStages:

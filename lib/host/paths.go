@@ -10,6 +10,7 @@ const (
 	ServerKey         = CDKDir + "/server.key"
 	ClientCert        = CDKDir + "/client.crt"
 	ClientKey         = CDKDir + "/client.key"
+	APIAuditLog       = CDKDir + "/audit/audit.log"
 	EtcdCA            = CDKDir + "/etcd/client-ca.pem"
 	EtcdCert          = CDKDir + "/etcd/client-cert.pem"
 	EtcdKey           = CDKDir + "/etcd/client-key.pem"

@@ -89,7 +89,20 @@ func newWebhookFailsNoRequest(t *testing.T, c *cluster.Cluster) {
 	starts["muster-webhook.service"] += refreshes
 	assert.Equal(t, starts, cp.Machine.AllStarts())
 
-	audit := string(cp.ReadFile("/root/cdk/audit/audit.log"))
+	const space = "/namespaces/kube-system/"
+	c.MustAdmin(http.MethodPost, "/api/v1"+space+"secrets", `{"metadata": {"name": "s"}, "stringData": {"unrecorded": ""}}`, nil)
+	c.MustAdmin(http.MethodPost, "/api/v1"+space+"configmaps", `{"metadata": {"name": "c"}, "data": {"unrecorded": ""}}`, nil)
+	c.MustAdmin(http.MethodPost, "/apis/coordination.k8s.io/v1"+space+"leases", `{"metadata": {"name": "renewed"}}`, nil)
+	c.MustAdmin(http.MethodGet, "/apis/coordination.k8s.io/v1"+space+"leases/renewed?unrecorded", "", nil)
+	c.MustAdmin(http.MethodPost, "/api/v1"+space+"serviceaccounts", `{"metadata": {"name": "a"}}`, nil)
+	c.MustAdmin(http.MethodPost, "/api/v1"+space+"serviceaccounts/a/token", `{"spec": {"audiences": ["unrecorded"]}}`, nil)
+	var audit string
+	c.Eventually("the last request is audited", func() bool {
+		audit = string(cp.ReadFile(host.APIAuditLog))
+		return strings.Contains(audit, "serviceaccounts/a/token")
+	})
+	assert.True(t, strings.Contains(audit, `"resource":"secrets","namespace":"kube-system","name":"s"`), "the Secret is audited")
+	assert.False(t, strings.Contains(audit, "unrecorded"), "the audit log holds a body, or a lease's renewal")
 	assert.True(t, strings.Contains(audit, "/tokenreviews"), "the reviews are audited")
 	assert.False(t, strings.Contains(audit, admin.Reveal()), "the audit log holds a token")
 }
