@@ -27,7 +27,7 @@ var features = []reactive.Feature{
 	machine.Feature{
 		Certificates: relations.Certificates, Etcd: relations.Etcd, Runtime: relations.Runtime,
 		Network: relations.PodNetwork, DNS: relations.ClusterDNS, Endpoint: related.ExternalEndpoint,
-		SnapsOnly: takeover.Leaving, TrustSharedCA: takeover.Happened, MayRestart: takeover.SparesRestart(relations.Certificates),
+		SnapsOnly: takeover.Leaving, MayRestart: takeover.SparesRestart(relations.Certificates),
 	},
 	cluster.Feature{API: machine.API, WebhookCerts: machine.WebhookCerts, NoDaemon: takeover.Leaving, InheritedObject: takeover.MadeAddon},
 	takeover.Feature{

@@ -22,7 +22,6 @@ const (
 	frontProxyCAFile = host.StateDir + "/front-proxy-ca.crt"
 	frontProxyCert   = host.StateDir + "/front-proxy-client.crt"
 	frontProxyKey    = host.StateDir + "/front-proxy-client.key"
-	auditLog         = host.CDKDir + "/audit/audit.log"
 	auditPolicyFile  = host.CDKDir + "/audit/audit-policy.yaml"
 	auditWebhookFile = host.CDKDir + "/audit/audit-webhook-config.yaml"
 
@@ -40,9 +39,6 @@ type APIServer struct {
 	AdvertiseAddress  string
 	// NeedsPrivileged is true if the CNI or the runtime runs privileged containers.
 	NeedsPrivileged bool
-	// TrustSharedCA accepts the CA's certificates as logins. That CA signs any
-	// name it is asked to, so this is only for clusters that already relied on it.
-	TrustSharedCA bool
 }
 
 // APIServer returns the API server's Spec. It holds the keys and certificates
@@ -55,10 +51,6 @@ func (c Cluster) APIServer(in APIServer) (service.Spec, error) {
 	policy, err := withoutTokenBodies(c.Options.AuditPolicy)
 	if err != nil {
 		return service.Spec{}, err
-	}
-	clientCA := derived.ClientCA
-	if in.TrustSharedCA {
-		clientCA = in.Certificates.CA
 	}
 	var authzWebhook []byte
 	if slices.Contains(c.Options.AuthorizationModes, "Webhook") {
@@ -89,7 +81,8 @@ func (c Cluster) APIServer(in APIServer) (service.Spec, error) {
 	add(service.Private(host.EtcdKey, in.Etcd.Key), "etcd-keyfile")
 	add(service.Public(host.EtcdCert, in.Etcd.Cert), "etcd-certfile")
 	add(service.Private(host.ServiceAccountKey, in.ServiceAccountKey), "service-account-key-file", "service-account-signing-key-file")
-	add(service.Public(clientCAFile, clientCA), "client-ca-file")
+	// The shared CA signs any name for any worker, so its certificates are no logins.
+	add(service.Public(clientCAFile, derived.ClientCA), "client-ca-file")
 	add(service.Public(frontProxyCAFile, derived.FrontProxyCA), "requestheader-client-ca-file")
 	add(service.Private(frontProxyKey, derived.FrontProxy.Key), "proxy-client-key-file")
 	add(service.Public(frontProxyCert, derived.FrontProxy.Cert), "proxy-client-cert-file")
@@ -135,13 +128,19 @@ func (c Cluster) apiServerFlags(in APIServer) service.Flags {
 		"requestheader-group-headers":        "X-Remote-Group",
 		"requestheader-extra-headers-prefix": "X-Remote-Extra-",
 
-		"audit-log-path":      c.Host.Path(auditLog),
+		"audit-log-path":      c.Host.Path(host.APIAuditLog),
 		"audit-log-maxage":    "30",
 		"audit-log-maxsize":   "100",
 		"audit-log-maxbackup": "10",
 	}
 	maps.Copy(flags, c.serving(c.Host.Ports.APIServer))
 	return flags
+}
+
+// TrustsSharedCA reports whether the API server was last given the shared CA as its client CA.
+func TrustsSharedCA(h *host.Host) bool {
+	shared, err := h.ReadFile(host.CACert)
+	return err == nil && h.Holds(clientCAFile, shared, 0o644)
 }
 
 // PinsAnotherWebhook reports whether the API server was last given a webhook

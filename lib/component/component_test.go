@@ -63,14 +63,12 @@ func fileOf(t *testing.T, c component.Cluster, spec service.Spec, flag string) [
 	return spec.Files[at].Data
 }
 
-func TestSharedCAIsNeverAFrontProxyAndLogsInOnlyAfterATakeover(t *testing.T) {
+func TestSharedCAIsNeitherAFrontProxyNorALogin(t *testing.T) {
 	c, in := newCluster(t, t.TempDir())
-	for _, in.TrustSharedCA = range []bool{false, true} {
-		spec := apiServer(t, c, in)
-		assert.NotEqual(t, in.Certificates.CA, fileOf(t, c, spec, "requestheader-client-ca-file"))
-		assert.Equal(t, "front-proxy-client", spec.Flags["requestheader-allowed-names"])
-		assert.Equal(t, in.TrustSharedCA, slices.Equal(in.Certificates.CA, fileOf(t, c, spec, "client-ca-file")))
-	}
+	spec := apiServer(t, c, in)
+	assert.NotEqual(t, in.Certificates.CA, fileOf(t, c, spec, "requestheader-client-ca-file"))
+	assert.Equal(t, "front-proxy-client", spec.Flags["requestheader-allowed-names"])
+	assert.NotEqual(t, in.Certificates.CA, fileOf(t, c, spec, "client-ca-file"))
 }
 
 func TestOptionalFilesBringTheirFlags(t *testing.T) {

@@ -25,7 +25,6 @@ import (
 )
 
 const (
-	apiAuditLog = host.CDKDir + "/audit/audit.log"
 	// refusalBound is how long after its unit's hook an API server may accept a dead token.
 	refusalBound = 15 * time.Second
 )
@@ -50,7 +49,7 @@ type auditEvent struct {
 func auditEvents(t *testing.T, cp *cluster.ControlPlane) []auditEvent {
 	t.Helper()
 	var events []auditEvent
-	for line := range bytes.Lines(cp.ReadFile(apiAuditLog)) {
+	for line := range bytes.Lines(cp.ReadFile(host.APIAuditLog)) {
 		if line[len(line)-1] == '\n' { // The last line may be half written.
 			var event auditEvent
 			require.NoError(t, json.Unmarshal(line, &event))

@@ -159,7 +159,7 @@ func (s oneWorker) logs(t *testing.T) {
 	assert.Contains(t, string(s.cp.ReadFile(host.AuditFile)), s.worker.Client.ID(), "Muster's own trail knows that id")
 
 	for _, file := range []string{
-		s.cp.Host.Path(apiAuditLog), s.cp.Host.Path(host.AuditFile), s.cp.Machine.LogFile(machine.APIServer), s.cp.Machine.LogFile(webhookUnit),
+		s.cp.Host.Path(host.APIAuditLog), s.cp.Host.Path(host.AuditFile), s.cp.Machine.LogFile(machine.APIServer), s.cp.Machine.LogFile(webhookUnit),
 	} {
 		text, err := os.ReadFile(file)
 		require.NoError(t, err)

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"crypto/tls"
 	"net/http"
 	"slices"
 	"strings"
@@ -117,7 +118,7 @@ func frontProxyTrust(c *cluster.Cluster) string {
 	return found.Items[0].Data["requestheader-client-ca-file"]
 }
 
-func TestATakeoverMendsAnOverwrittenRow(t *testing.T) {
+func TestATakeoverMendsAnOverwrittenRowAndEndsCertificateLogins(t *testing.T) {
 	t.Parallel()
 	site := stock.Deploy(t, stock.Options{Options: cluster.Options{Mode: cluster.Packed}, TokenFile: true})
 	first := site.AddPool("metal", 1).Worker(0)
@@ -132,10 +133,37 @@ func TestATakeoverMendsAnOverwrittenRow(t *testing.T) {
 	require.NotContains(t, were, "overwritten")
 	require.Equal(t, "kubelet-0", were[second.User()].UID)
 
+	require.Equal(t, http.StatusOK, callWithCertificate(t, site.Cluster, "ann"))
+
 	site.Refresh()
 	site.Settle()
 	site.WaitActive()
 	requireWorkersAuthenticate(t, cp, first, second)
 	assert.Equal(t, were, stock.Who(cp, old))
 	assert.Equal(t, starts+1, cp.Machine.Starts(stock.APIServerUnit))
+
+	assert.Equal(t, http.StatusUnauthorized, callWithCertificate(t, site.Cluster, "ann"))
+	assert.Contains(t, cp.Status.Message, "certificates no longer log in as ann: ")
+	site.App.SetConfig(map[string]string{"api-extra-args": "client-ca-file=" + cp.Host.Path(host.CACert)})
+	site.Settle()
+	site.WaitActive()
+	assert.Equal(t, http.StatusOK, callWithCertificate(t, site.Cluster, "ann"))
+	assert.NotContains(t, cp.Status.Message, "certificates no longer")
+}
+
+// callWithCertificate logs in with a certificate such as any worker can have of the shared CA.
+func callWithCertificate(t *testing.T, c *cluster.Cluster, name string) (status int) {
+	t.Helper()
+	pair, err := c.CA.Client(name)
+	require.NoError(t, err)
+	certificate, err := pair.TLS()
+	require.NoError(t, err)
+	offer := func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &certificate, nil }
+	client := http.Client{Transport: &http.Transport{
+		TLSClientConfig: &tls.Config{RootCAs: c.CA.Pool(), GetClientCertificate: offer}, DisableKeepAlives: true,
+	}}
+	response, err := client.Get(c.Leader().Host.LocalAPIServer() + "/api")
+	require.NoError(t, err)
+	defer response.Body.Close()
+	return response.StatusCode
 }

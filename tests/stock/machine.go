@@ -125,11 +125,14 @@ func (u *unit) startAPIServer(stale bool, flags ...string) (restarted bool) {
 		"--bind-address=127.0.0.1", "--secure-port="+strconv.Itoa(u.Host.Ports.APIServer), "--advertise-address="+u.Address(),
 		"--etcd-servers="+u.Etcd.ConnectionString, "--service-cluster-ip-range=10.152.183.0/24",
 		"--anonymous-auth=false", "--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction",
-		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-issuer=https://kubernetes.default.svc", "--audit-log-path="+u.Host.Path(host.APIAuditLog),
 		"--requestheader-allowed-names=system:kube-apiserver,client", "--requestheader-username-headers=X-Remote-User",
 		"--requestheader-group-headers=X-Remote-Group", "--requestheader-extra-headers-prefix=X-Remote-Extra-")
+	const auditPolicy = host.CDKDir + "/audit/audit-policy.yaml"
+	u.write(auditPolicy, "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata}]}\n")
 	files := map[string]string{
-		"tls-cert-file": host.ServerCert, "tls-private-key-file": host.ServerKey, "client-ca-file": host.CACert,
+		"audit-policy-file": auditPolicy,
+		"tls-cert-file":     host.ServerCert, "tls-private-key-file": host.ServerKey, "client-ca-file": host.CACert,
 		"etcd-cafile": host.EtcdCA, "etcd-certfile": host.EtcdCert, "etcd-keyfile": host.EtcdKey,
 		"service-account-key-file": host.ServiceAccountKey, "service-account-signing-key-file": host.ServiceAccountKey,
 		"requestheader-client-ca-file": host.CACert, "proxy-client-cert-file": host.ClientCert, "proxy-client-key-file": host.ClientKey,

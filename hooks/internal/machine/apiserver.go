@@ -48,7 +48,6 @@ func (f Feature) apiServerInputs(u *reactive.Unit) (component.APIServer, error) 
 			Certificates:      reactive.Get(g, f.Certificates),
 			Etcd:              reactive.Get(g, f.Etcd),
 			NeedsPrivileged:   reactive.Get(g, f.Network).Privileged || reactive.Get(g, f.Runtime).Nvidia,
-			TrustSharedCA:     reactive.Get(g, f.TrustSharedCA),
 			WebhookCert:       reactive.Get(g, webhookCert.Of),
 		}
 		if ips := reactive.Get(g, model.OwnAddresses).NodeIPs; len(ips) > 0 {

@@ -26,8 +26,6 @@ type Feature struct {
 
 	// SnapsOnly says to run the snaps even if a kubernetes resource is attached.
 	SnapsOnly func(*reactive.Unit) bool
-	// TrustSharedCA says to take the CA's certificates as logins.
-	TrustSharedCA reactive.Input[bool]
 	// MayRestart is unmet while a change to the API server had better wait.
 	MayRestart reactive.Condition
 }

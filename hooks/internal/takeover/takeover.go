@@ -30,6 +30,7 @@ func (f Feature) Handlers() reactive.Schedule {
 		phase.Prepare: {
 			{Name: "take-over-unit", Gate: true, Run: f.takeOverUnit},
 			{Name: "honour-stock-secrets", Run: reactive.With(ledger.Open, honourStockSecrets)},
+			{Name: "name-certificate-logins", Run: reactive.With(model.Options, nameCertificateLogins)},
 		},
 		phase.Share: {{Name: "keep-stock-peer-keys", Run: reactive.With(ledger.Next, keepStockPeerKeys)}},
 		// By now the API server has had its turn to restart.
