@@ -60,6 +60,23 @@ func BenchmarkHooks(b *testing.B) {
 	s.report(b)
 }
 
+// BenchmarkIdleWithNodes measures the update-status that looks over every Node.
+func BenchmarkIdleWithNodes(b *testing.B) {
+	s := samples{}
+	for b.Loop() {
+		f := newFleet(b, cluster.Options{Mode: cluster.Packed})
+		f.growTo(mostWorkers)
+		f.registerNodes()
+		f.idle()
+		for range joinRounds {
+			hook := f.Leader().UpdateStatus()
+			require.Empty(b, cluster.Changes(hook))
+			s.add("idle-with-nodes-ms", f.costliest([]*juju.Record{hook}).CPU.Seconds()*1000)
+		}
+	}
+	s.report(b)
+}
+
 // BenchmarkBurst counts the changes to creds for workers that ask together.
 // Each brings two hooks, so what has no bearing on tokens is left out.
 func BenchmarkBurst(b *testing.B) {

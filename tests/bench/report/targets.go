@@ -38,6 +38,7 @@ func targets(m *metrics) []row {
 		atMost("A hook with nothing to do", "No write of any kind", "idle-writes", 0, "%.0f writes"),
 		atMost("", "A relation hook: no more calls than a join", "idle-calls", atMany, "%.0f"),
 		atMost("", "`update-status`: no more than a join's 90", "update-status-calls", callBudget, "%.0f"),
+		atMost("", "`update-status` with 5,000 Nodes: 500 ms of CPU", "idle-with-nodes-ms", 500, "%.0f ms"),
 		atMost("200 workers that ask before the first hook", "At most 3 changes to `creds`", "creds-changes", 3, "%.0f"),
 		{"Sealed ledger at 15,000 tokens", "2 MB or less", fmt.Sprintf("%.2f MB", sealed), sealed <= 2},
 		{"Webhook at 15,000 tokens", "At least 5,000 reviews a second and half an empty handler's rate", fmt.Sprintf("%.0f reviews/s, %.0f%%", reviews, 100*throughput), reviews >= 5000 && throughput >= 0.5},
