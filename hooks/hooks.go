@@ -16,12 +16,14 @@ import (
 	"github.com/muster-charm/muster/lib/reactive"
 )
 
+var tokens = ledger.Feature{Start: takeover.StartLedger, Inherit: takeover.Inherit, RowsTravel: takeover.Deposited, Admitted: cluster.Admitted}
+
 var related = relations.Feature{API: machine.API, BuiltinDNS: cluster.DNSAddress, InheritedHA: takeover.Happened}
 
 // features take their turns within each phase in this order.
 var features = []reactive.Feature{
-	ledger.Feature{Start: takeover.StartLedger, Inherit: takeover.Inherit, RowsTravel: takeover.Deposited},
-	people.Feature{Certificates: relations.Certificates, Endpoint: related.ExternalEndpoint},
+	tokens,
+	people.Feature{Certificates: relations.Certificates, Endpoint: related.ExternalEndpoint, Revoke: tokens.Revoke},
 	inventory.Feature{API: machine.API},
 	related,
 	machine.Feature{
@@ -39,7 +41,8 @@ var features = []reactive.Feature{
 
 var charm = reactive.Charm{
 	Features: features,
-	Phases:   []reactive.Phase{phase.Prepare, phase.Tokens, phase.Share, phase.Ask, phase.Services, phase.Cluster, phase.Offer, phase.Deliver},
+	Phases:   []reactive.Phase{phase.Revoke, phase.Prepare, phase.Tokens, phase.Share, phase.Ask, phase.Services, phase.Cluster, phase.Offer, phase.Deliver},
+	Mask:     ledger.HideTokens,
 	Routine:  model.AboutTokens,
 	Footprints: map[reactive.Phase]reactive.Input[reactive.Footprint]{
 		phase.Ask: ledger.UnitFootprint, phase.Services: ledger.UnitFootprint, phase.Cluster: ledger.ClusterFootprint, phase.Offer: ledger.UnitFootprint,

@@ -17,6 +17,8 @@ type Draft struct {
 	now       time.Time
 	random    io.Reader
 	reports   Reports
+	// unready says that the units which join now are Unadmitted.
+	unready bool
 
 	changed bool
 	dropped []string
@@ -64,7 +66,7 @@ func (d *Draft) Depart(key Key, reason string) {
 	if !found {
 		return
 	}
-	d.drop(d.Holders[i], Revoked, reason, everyToken)
+	d.depart(d.Holders[i], reason)
 	d.Holders, d.changed = slices.Delete(d.Holders, i, i+1), true
 }
 
@@ -74,10 +76,17 @@ func (d *Draft) DepartAll(reason string, gone func(*Holder) bool) {
 		if !h.Kind.Departs() || !gone(h) {
 			return false
 		}
-		d.drop(h, Revoked, reason, everyToken)
+		d.depart(h, reason)
 		d.changed = true
 		return true
 	})
+}
+
+func (d *Draft) depart(h *Holder, reason string) {
+	d.drop(h, Revoked, reason, everyToken)
+	if h.Quarantined && h.Kind.Published() {
+		d.leaveQuarantined(h.Name)
+	}
 }
 
 // MoveTo says which model the ledger is in. After a restore into another, the
@@ -85,7 +94,7 @@ func (d *Draft) DepartAll(reason string, gone func(*Holder) bool) {
 func (d *Draft) MoveTo(model string) {
 	if d.Model != model {
 		d.DepartAll("the ledger was restored into another model", func(*Holder) bool { return true })
-		d.Model, d.changed = model, true
+		d.Model, d.Barred, d.changed = model, nil, true
 	}
 }
 

@@ -100,8 +100,8 @@ func (s Subject) OfUnit() bool {
 // inheritHolding makes a unit's tokens those that it was last given. Any that
 // Muster gave it before retire, as the unit may not have heard of the change.
 func (d *Draft) inheritHolding(h *Holder, held Holding, own map[token.Value]Terms, shared map[token.Value]*Terms) {
-	if h.Assigned != held.User {
-		h.Assigned, d.changed = held.User, true
+	if h.Assigned != held.User || h.Unadmitted {
+		h.Assigned, h.Unadmitted, d.changed = held.User, false, true
 	}
 	if held.SecretURI != "" {
 		d.Deliver(h, Secret{Label: h.Secret.Label, URI: held.SecretURI})

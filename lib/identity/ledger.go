@@ -8,6 +8,7 @@ package identity
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +27,8 @@ type Ledger struct {
 	// RolledBack is when a leader last found that Juju had lost newer data. It
 	// is cleared if the ledger turns out to have missed some of that too.
 	RolledBack time.Time `json:"rolled-back,omitzero"`
+	// RollbackUntold says that a revocation found that, and did nothing about it.
+	RollbackUntold bool `json:"rollback-untold,omitempty"`
 
 	ClusterName       string `json:"cluster-name"`
 	ServiceAccountKey []byte `json:"service-account-key"`
@@ -51,6 +54,8 @@ type Ledger struct {
 	// they are never adopted again. Minted ones need no such list: one that is
 	// not in the ledger is dead.
 	Revoked []token.Hash `json:"revoked,omitempty"`
+	// Barred are the quarantined units that have left a relation, oldest first.
+	Barred []string `json:"barred,omitempty"`
 	// Events are the latest changes, kept until every unit has logged them.
 	Events []Event `json:"events,omitempty"`
 
@@ -67,7 +72,9 @@ type Settings struct {
 	// SecretsFrom is the least that a unit must offer to be sent a Juju secret.
 	// SchemaUnstated means that no unit is.
 	SecretsFrom Schema `json:"secrets-from,omitempty"`
-	Pools       string `json:"pools,omitempty"`
+	// NoDelivery says that token-delivery or pools has never been valid.
+	NoDelivery bool   `json:"no-delivery,omitempty"`
+	Pools      string `json:"pools,omitempty"`
 }
 
 // Policy is what holds for an application's tokens.
@@ -113,7 +120,13 @@ type Holder struct {
 
 	// Unconfirmed says that the request has to be read again, from a sure source.
 	Unconfirmed bool `json:"doubted,omitempty"`
-	// Quarantined withholds new tokens until the holder is rotated.
+	// Former are digests of the users that the unit has asked for before.
+	// Restored says that a restore of Juju's data may have put one of them back.
+	Former   []uint32 `json:"former,omitempty"`
+	Restored bool     `json:"restored,omitempty"`
+	// Unadmitted keeps a unit's first tokens pending until the cluster is ready for it.
+	Unadmitted bool `json:"unadmitted,omitempty"`
+	// Quarantined withholds new tokens until a rotation names the unit.
 	Quarantined bool `json:"suspended,omitempty"`
 	// RotateAgain queues a rotation behind the one in progress.
 	RotateAgain bool `json:"rotate-again,omitempty"`
@@ -147,6 +160,24 @@ func (l *Ledger) Holder(key Key) *Holder {
 
 func (l *Ledger) search(key Key) (int, bool) {
 	return slices.BinarySearchFunc(l.Holders, key, func(h *Holder, key Key) int { return h.compare(key) })
+}
+
+// Names reports whether text is the name of one of the ledger's units, or its application's.
+func (l *Ledger) Names(text string) bool {
+	return slices.ContainsFunc(l.Holders, func(h *Holder) bool { return h.Kind.Pooled() && (h.Name == text || h.Application() == text) })
+}
+
+// Values yields every token.
+func (l *Ledger) Values() iter.Seq[token.Value] {
+	return func(yield func(token.Value) bool) {
+		for _, h := range l.Holders {
+			for _, t := range h.Tokens {
+				if !yield(t.Value.Value) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // ControlPlane returns the names of the control-plane units.
@@ -200,6 +231,7 @@ func (h *Holder) Node() (string, bool) {
 func (l *Ledger) Frame() *Ledger {
 	frame := *l
 	frame.Generation, frame.Changed, frame.Events, frame.Policies, frame.Holders = 0, time.Time{}, nil, nil, nil
+	frame.Barred = nil
 	for _, h := range l.Holders {
 		if h.Kind == ControlPlane {
 			unit := *h
@@ -214,6 +246,7 @@ func (l *Ledger) Frame() *Ledger {
 func (l *Ledger) clone() *Ledger {
 	c := *l
 	c.Revoked = slices.Clone(l.Revoked)
+	c.Barred = slices.Clone(l.Barred)
 	c.Events = slices.Clone(l.Events)
 	c.Holders = make([]*Holder, len(l.Holders))
 	for i, h := range l.Holders {

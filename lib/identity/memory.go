@@ -13,13 +13,14 @@ type Memory struct {
 	Lineage    string `json:"lineage"`
 	Generation uint64 `json:"generation"`
 	// Live are the ids of the tokens that the unit accepts.
-	Live    []string     `json:"live"`
-	Revoked []token.Hash `json:"revoked,omitempty"`
+	Live        []string     `json:"live"`
+	Revoked     []token.Hash `json:"revoked,omitempty"`
+	Quarantined []string     `json:"quarantined,omitempty"`
 }
 
 // Memory returns what a unit that serves l has to remember.
 func (l *Ledger) Memory() Memory {
-	m := Memory{Lineage: l.Lineage, Generation: l.Generation, Revoked: l.Revoked}
+	m := Memory{Lineage: l.Lineage, Generation: l.Generation, Revoked: l.Revoked, Quarantined: l.Quarantined()}
 	for _, h := range l.Holders {
 		for _, t := range h.Tokens {
 			m.Live = append(m.Live, t.ID())
@@ -29,18 +30,31 @@ func (l *Ledger) Memory() Memory {
 }
 
 // Dead returns the ids of the tokens in l that the unit has seen the end of:
-// those old enough for it to know, which it does not accept.
-func (m Memory) Dead(l *Ledger) []string {
-	live := sets.Of(m.Live)
+// those old enough for it to know, which it does not accept, and those in ended.
+func (m Memory) Dead(l *Ledger, ended ...string) []string {
+	live, gone := sets.Of(m.Live), sets.Of(ended)
 	var dead []string
 	for _, h := range l.Holders {
 		for _, t := range h.Tokens {
-			if t.Born <= m.Generation && !live[t.ID()] {
+			if t.Born <= m.Generation && !live[t.ID()] || gone[t.ID()] {
 				dead = append(dead, t.ID())
 			}
 		}
 	}
 	return dead
+}
+
+// MissedQuarantines returns the units that the memory has as quarantined, and
+// that still hold a dead token in l.
+func (m Memory) MissedQuarantines(l *Ledger, dead []string) []string {
+	ids := sets.Of(dead)
+	var missed []string
+	for _, unit := range m.Quarantined {
+		if slices.ContainsFunc(l.namesakes(unit), func(h *Holder) bool { return !h.Quarantined && h.holdsAny(ids) }) {
+			missed = append(missed, unit)
+		}
+	}
+	return missed
 }
 
 // Without returns the same generation of the ledger, less the tokens with the

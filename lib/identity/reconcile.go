@@ -87,7 +87,7 @@ func (d *Draft) issueMissing(h *Holder) {
 func (d *Draft) publish(h *Holder, all, prompt uint64) {
 	for i := range h.Tokens {
 		t := &h.Tokens[i]
-		if t.State != Pending {
+		if t.State != Pending || d.withholds(h) {
 			continue
 		}
 		needed, reason := max(t.Born, d.PoolsSince), "every control-plane unit accepts it"

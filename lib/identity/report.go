@@ -23,6 +23,8 @@ type Report struct {
 	Ahead uint64 `json:"ahead,omitempty"`
 	// Dead are ids in the ledger that the unit knows to have been revoked.
 	Dead []string `json:"dead,omitempty"`
+	// Quarantined are units that it knows to be so, though the ledger may not.
+	Quarantined []string `json:"quarantined,omitempty"`
 	// Seen gives the first use of tokens that a rotation is waiting for.
 	Seen map[string]time.Time `json:"seen,omitempty"`
 	// Unused are the retiring tokens that the unit has never been shown, and Idle
@@ -62,6 +64,9 @@ func lags(h *Holder, served uint64, latest Awaited, now time.Time) bool {
 // reports whether it did, which means that Juju's data was rolled back.
 func (d *Draft) TakeReports(reports Reports) (rolledBack bool) {
 	d.reports = maps.Clone(reports)
+	if d.RollbackUntold {
+		rolledBack, d.RollbackUntold, d.changed = true, false, true
+	}
 	for unit, r := range reports {
 		if r.Served > d.committed {
 			r.Ahead, r.Served = r.Served, 0
@@ -74,19 +79,11 @@ func (d *Draft) TakeReports(reports Reports) (rolledBack bool) {
 	}
 	d.raiseFormat()
 	for _, unit := range slices.Sorted(maps.Keys(reports)) {
+		d.takeQuarantines(unit, reports[unit])
 		d.dropRevoked(reports[unit].Dead, "already revoked on "+unit)
 		d.startOverlaps(reports[unit].Seen)
 	}
 	return rolledBack
-}
-
-// skipPast makes the draft newer than a generation that Juju has lost. Its
-// secrets are of the same age as its databags, so they are written again.
-func (d *Draft) skipPast(lost uint64) {
-	d.Generation, d.RolledBack, d.changed = max(d.Generation, lost+1), d.now, true
-	for _, h := range d.Holders {
-		h.Secret.Content = ""
-	}
 }
 
 func (d *Draft) dropRevoked(ids []string, reason string) {
@@ -96,9 +93,9 @@ func (d *Draft) dropRevoked(ids []string, reason string) {
 	dead := sets.Of(ids)
 	isDead := func(t Token) bool { return dead[t.ID()] }
 	for _, h := range d.Holders {
-		if slices.ContainsFunc(h.Tokens, isDead) {
+		if h.holdsAny(dead) {
 			// This ledger has missed changes too, so its requests are no surer than Juju's.
-			d.RolledBack = time.Time{}
+			d.RolledBack, h.Restored = time.Time{}, false
 			d.drop(h, Revoked, reason, isDead)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 )
 
 // Schema is how much of kube-control a unit says that it understands.
@@ -38,9 +37,6 @@ const (
 	maxAliases    = 8
 	// sharedE2EUser is asked for by every unit of the reactive e2e charm.
 	sharedE2EUser = "system:e2e"
-	// timeToRestate is how long units have to write their requests again, after
-	// a restore of Juju's data has put older ones back.
-	timeToRestate = 10 * time.Minute
 )
 
 var (
@@ -53,18 +49,14 @@ var (
 
 // Ask records what a unit on a relation asks for, and reports whether that is
 // news. A unit of the same name on an earlier relation was another unit, and
-// loses its tokens. Just after a rollback any request may be out of date, and
-// Ask is AskUnconfirmed.
+// loses its tokens. For a request that a restore of Juju's data may have put
+// back, Ask is AskUnconfirmed.
 func (d *Draft) Ask(key Key, relation int, request Request) bool {
-	if d.JustRolledBack() {
+	if h := d.Holder(key); h != nil && h.Relation == relation && d.mayBeRestored(h, request.checked(key.Kind)) {
 		return d.AskUnconfirmed(key, relation, request)
 	}
 	return d.recordRequest(key, relation, request)
 }
-
-// JustRolledBack reports whether units still have time to write their requests
-// again, after a restore of Juju's data.
-func (d *Draft) JustRolledBack() bool { return d.now.Sub(d.RolledBack).Abs() < timeToRestate }
 
 func (d *Draft) recordRequest(key Key, relation int, request Request) bool {
 	request = request.checked(key.Kind)
@@ -78,14 +70,15 @@ func (d *Draft) recordRequest(key Key, relation int, request Request) bool {
 	}
 	known := h != nil
 	if !known {
-		h = d.add(&Holder{Key: key, Relation: relation})
+		h = d.add(&Holder{Key: key, Relation: relation, Quarantined: d.isQuarantined(key.Name), Unadmitted: d.unready && key.Kind.Published()})
 	}
 	if h.Unconfirmed {
 		h.Unconfirmed, d.changed = false, true
 	}
-	if request = d.fitRequest(h, request); known && reflect.DeepEqual(h.Request, request) {
+	if request = d.fitRequest(h, request); known && h.Request.equal(request) {
 		return false
 	}
+	h.noteFormer(request)
 	h.Request, d.changed = request, true
 	return true
 }
@@ -98,11 +91,13 @@ func (d *Draft) AskUnconfirmed(key Key, relation int, request Request) bool {
 	if h == nil || h.Relation != relation || h.Assigned == "" {
 		return d.recordRequest(key, relation, request)
 	}
-	if !h.Unconfirmed && !reflect.DeepEqual(h.Request, request.checked(key.Kind)) {
+	if !h.Unconfirmed && !h.Request.equal(request.checked(key.Kind)) {
 		h.Unconfirmed, d.changed = true, true
 	}
 	return false
 }
+
+func (r Request) equal(other Request) bool { return reflect.DeepEqual(r, other) }
 
 // checked returns the request if it is sound. Otherwise it returns only the
 // fault, so that no unchecked text from a relation enters the ledger.

@@ -32,6 +32,8 @@ type Outcome struct {
 	Holders []string
 	// Queued are the holders whose rotation waits for an earlier one.
 	Queued []string
+	// Quarantined are the units that a rotation passed over, as it did not name them.
+	Quarantined []string
 	// Borrowers are the holders that also knew a shared token, which lives on.
 	Borrowers []string
 }
@@ -52,7 +54,7 @@ func appendName(names []string, name string) []string {
 }
 
 // Revoke drops the tokens that the selector picks. Unless reissue is set,
-// their holders get no new ones until they are rotated. People never do.
+// their holders get no new ones until a rotation names them. People never do.
 func (d *Draft) Revoke(s Selector, reissue bool, reason string) (Outcome, error) {
 	holders, err := d.Select(s)
 	if err != nil {
@@ -67,8 +69,8 @@ func (d *Draft) Revoke(s Selector, reissue bool, reason string) (Outcome, error)
 		if s.TokenID == "" {
 			h.RotateAgain = false // Whatever it gets next is new.
 		}
-		if !reissue && h.Kind.Rotates() && !h.Quarantined {
-			h.Quarantined, d.changed = true, true
+		if !reissue && h.Kind.Rotates() {
+			d.setQuarantine(h.Name, true)
 		}
 	}
 	return out, nil
@@ -89,7 +91,7 @@ func (l *Ledger) Select(s Selector) ([]*Holder, error) {
 		}
 	}
 	switch {
-	case len(picked) > 0 || s.All:
+	case len(picked) > 0 || s.All || slices.Contains(l.Barred, s.Unit):
 		return picked, nil
 	case s.Unit != "":
 		return nil, errors.Errorf("unknown unit %s: choose from %s", quote(s.Unit), words.List(units, words.InError))

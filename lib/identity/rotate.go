@@ -6,18 +6,22 @@ import (
 	"github.com/juju/errors"
 )
 
-// Rotate starts a rotation for the units that the selector picks, and resumes
-// any that were quarantined. A unit that is in a rotation already gets another
+// Rotate starts a rotation for the units that the selector picks. It ends a
+// quarantine only if it names that unit. A unit that is in a rotation already gets another
 // after it, so it never holds more than two tokens for a role.
 func (d *Draft) Rotate(s Selector) (Outcome, error) {
 	holders, err := d.Select(s)
 	if err != nil {
 		return Outcome{}, errors.Annotate(err, "cannot rotate")
 	}
+	if s.Unit != "" {
+		d.release(s.Unit)
+	}
 	var out Outcome
 	for _, h := range holders {
 		if h.Quarantined {
-			h.Quarantined, d.changed = false, true
+			out.Quarantined = appendName(out.Quarantined, h.Name)
+			continue
 		}
 		if h.has(Retiring) {
 			h.RotateAgain, d.changed = true, true

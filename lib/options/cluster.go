@@ -79,6 +79,14 @@ func (c CIDRs) String() string {
 // also accepted by the workers that are sent it.
 func ParseCluster(raw Raw) (Cluster, error) {
 	p := &parser{}
+	c := parseCluster(p, raw)
+	if len(p.faults) > 0 {
+		return Cluster{}, p.faults[0]
+	}
+	return c, nil
+}
+
+func parseCluster(p *parser, raw Raw) Cluster {
 	fronts := field(p, "loadbalancer-ips", raw.LoadBalancerIPs, parseBalancers)
 	c := Cluster{
 		Channel:          field(p, "channel", raw.Channel, parseChannel),
@@ -119,10 +127,7 @@ func ParseCluster(raw Raw) (Cluster, error) {
 	if !strings.EqualFold(raw.EnableNvidiaPlugin, "false") {
 		p.check("enable-nvidia-plugin", errors.New("it is retired: set it to false, and deploy the NVIDIA GPU operator"))
 	}
-	if p.err != nil {
-		return Cluster{}, p.err
-	}
-	return c, nil
+	return c
 }
 
 func parseAuthorizationModes(text string) ([]string, error) {

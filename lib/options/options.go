@@ -84,12 +84,20 @@ func (e *Error) Error() string { return fmt.Sprintf("cannot use option %s: %v", 
 
 func (e *Error) Unwrap() error { return e.Cause }
 
-// parser keeps the first error of a run of options.
-type parser struct{ err error }
+// Faults returns an error for each option that is invalid.
+func Faults(raw Raw) []*Error {
+	_, faults := ParseTokens(raw, Tokens{})
+	p := &parser{faults: faults}
+	parseCluster(p, raw)
+	return p.faults
+}
+
+// parser keeps the errors of a run of options.
+type parser struct{ faults []*Error }
 
 func (p *parser) check(option string, err error) {
-	if err != nil && p.err == nil {
-		p.err = &Error{Option: option, Cause: err}
+	if err != nil {
+		p.faults = append(p.faults, &Error{Option: option, Cause: err})
 	}
 }
 

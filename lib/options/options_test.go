@@ -51,8 +51,8 @@ func TestDefaultsAreValid(t *testing.T) {
 	raw := configured(t, nil)
 	assert.Empty(t, options.Unsupported(raw))
 
-	tokens, err := options.ParseTokens(raw)
-	require.NoError(t, err)
+	tokens, faults := options.ParseTokens(raw, options.Tokens{})
+	require.Empty(t, faults)
 	assert.Equal(t, options.Tokens{TTL: 720 * time.Hour, Overlap: 10 * time.Minute, Delivery: options.DeliveryAuto}, tokens)
 
 	c := cluster(t, nil)
@@ -149,7 +149,10 @@ func TestInvalidOptionIsNamedWithItsCure(t *testing.T) {
 	} {
 		t.Run(test.option+"="+test.value, func(t *testing.T) {
 			raw := configured(t, changes{test.option: test.value})
-			_, tokensErr := options.ParseTokens(raw)
+			var tokensErr error
+			if _, faults := options.ParseTokens(raw, options.Tokens{}); len(faults) == 1 {
+				tokensErr = faults[0]
+			}
 			_, err := options.ParseCluster(raw)
 			require.True(t, (err == nil) != (tokensErr == nil), "exactly one subject is affected: %v; %v", err, tokensErr)
 			if err == nil {
@@ -238,8 +241,8 @@ func TestPrivilegedFollowsNeedOnlyOnAuto(t *testing.T) {
 
 func TestTokenOptionsAreRead(t *testing.T) {
 	for text, want := range map[string]time.Duration{"0": 0, "1h": time.Hour} {
-		tokens, err := options.ParseTokens(configured(t, changes{"token-ttl": text, "token-expiry": "hard", "token-delivery": "databag"}))
-		require.NoError(t, err)
+		tokens, faults := options.ParseTokens(configured(t, changes{"token-ttl": text, "token-expiry": "hard", "token-delivery": "databag"}), options.Tokens{})
+		require.Empty(t, faults)
 		assert.Equal(t, options.Tokens{TTL: want, Hard: true, Overlap: 10 * time.Minute, Delivery: options.DeliveryDatabag}, tokens)
 	}
 }

@@ -30,19 +30,22 @@ type Tokens struct {
 	Delivery Delivery
 }
 
-// ParseTokens checks the options that govern the life of tokens.
-func ParseTokens(raw Raw) (Tokens, error) {
-	p := &parser{}
-	tokens := Tokens{
-		TTL:      field(p, "token-ttl", raw.TokenTTL, ParseTTL),
-		Hard:     field(p, "token-expiry", raw.TokenExpiry, ParseExpiry),
-		Overlap:  field(p, "rotation-overlap", raw.RotationOverlap, ParseDuration),
-		Delivery: field(p, "token-delivery", raw.TokenDelivery, oneOf(DeliveryAuto, DeliverySecrets, DeliveryDatabag)),
+// ParseTokens checks the options that govern the life of tokens. Each one that
+// is refused keeps its value in last, and adds a fault.
+func ParseTokens(raw Raw, last Tokens) (Tokens, []*Error) {
+	p, tokens := &parser{}, last
+	update(p, &tokens.TTL, "token-ttl", raw.TokenTTL, ParseTTL)
+	update(p, &tokens.Hard, "token-expiry", raw.TokenExpiry, ParseExpiry)
+	update(p, &tokens.Overlap, "rotation-overlap", raw.RotationOverlap, ParseDuration)
+	update(p, &tokens.Delivery, "token-delivery", raw.TokenDelivery, oneOf(DeliveryAuto, DeliverySecrets, DeliveryDatabag))
+	return tokens, p.faults
+}
+
+func update[T any](p *parser, value *T, option, text string, parse func(string) (T, error)) {
+	parsed, err := parse(text)
+	if p.check(option, err); err == nil {
+		*value = parsed
 	}
-	if p.err != nil {
-		return Tokens{}, p.err
-	}
-	return tokens, nil
 }
 
 // ParseTTL reads the lifetime of a unit's token: zero, or at least MinTTL.

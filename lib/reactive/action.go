@@ -2,6 +2,7 @@ package reactive
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/juju/errors"
 )
@@ -15,7 +16,14 @@ type Action struct {
 	// Params is the struct that the action's parameters are decoded into.
 	Params reflect.Type
 
-	run func(*Unit) (Results, error)
+	run      func(*Unit) (Results, error)
+	revealed []string
+}
+
+// Revealing returns the action with these results left unmasked.
+func (a Action) Revealing(results ...string) Action {
+	a.revealed = results
+	return a
 }
 
 // NewAction declares an action whose parameters are the json-tagged fields of
@@ -46,13 +54,18 @@ func (a Action) finish(u *Unit, results Results, failure error) error {
 	if Fatal(failure) {
 		return errors.Annotate(failure, a.Name)
 	}
+	for key, text := range results {
+		if !slices.Contains(a.revealed, key) {
+			results[key] = u.masked(text)
+		}
+	}
 	if len(results) > 0 {
 		if err := u.Juju.ActionSet(results); err != nil {
 			return errors.Annotate(err, a.Name)
 		}
 	}
 	if failure != nil {
-		return errors.Annotate(u.Juju.ActionFail(failure.Error()), a.Name)
+		return errors.Annotate(u.Juju.ActionFail(u.masked(failure.Error())), a.Name)
 	}
 	return nil
 }

@@ -1,7 +1,9 @@
 package reactive
 
 import (
+	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/juju/errors"
 
@@ -30,6 +32,8 @@ type Charm struct {
 	// its work, and keep what it said then in the status.
 	Routine    func(hooktool.Env) bool
 	Footprints map[Phase]Input[Footprint]
+	// Mask, if set, takes secrets out of each status, log line, result and error.
+	Mask func(*Unit, string) string
 }
 
 // Footprint is a digest of all that a phase depends on and a routine hook can
@@ -48,7 +52,7 @@ func (c Charm) Actions() []Action {
 // Run runs the hook or action that the unit's environment names. It fails only
 // when a hook tool does; all other trouble goes to the status or the action's result.
 func (c Charm) Run(u *Unit) error {
-	u.steps = map[Phase][]*step{}
+	u.steps, u.mask = map[Phase][]*step{}, c.Mask
 	for _, f := range c.Features {
 		for phase, handlers := range f.Handlers() {
 			for _, h := range handlers {
@@ -61,8 +65,15 @@ func (c Charm) Run(u *Unit) error {
 		run = c.runAction
 	}
 	err := run(u)
-	u.log.flush(u.Juju)
+	if err != nil && u.commitAnyway {
+		_, _ = fmt.Fprintln(u.Stdout, "done, but", u.masked(err.Error()))
+		err = nil
+	}
+	u.flushLog()
 	if err != nil {
+		if text := u.masked(err.Error()); text != err.Error() {
+			return errors.New(text)
+		}
 		return err
 	}
 	for _, do := range u.finally {
@@ -72,20 +83,23 @@ func (c Charm) Run(u *Unit) error {
 }
 
 func (c Charm) runHook(u *Unit) error {
-	before, err := loadMemory(u)
-	if err != nil {
-		return err
-	}
+	// The first phases need none, and so run even if it cannot be read.
+	recall := sync.OnceValues(func() (memory, error) { return loadMemory(u) })
 	after := memory{}
 	var all notes
 	for _, phase := range c.Phases {
-		after[phase], err = c.runPhase(u, phase, before[phase])
+		var err error
+		after[phase], err = c.runPhase(u, phase, recall)
 		all.add(after[phase].Notes)
 		if errors.Is(err, errGateShut) {
 			break
 		} else if err != nil {
 			return err
 		}
+	}
+	before, err := recall()
+	if err != nil {
+		return err
 	}
 	all.add(notes{Warnings: noticeTexts(u)})
 	u.logNewTrouble(c.Phases, before)
@@ -95,12 +109,16 @@ func (c Charm) runHook(u *Unit) error {
 	return after.save(u)
 }
 
-func (c Charm) runPhase(u *Unit, phase Phase, last phaseMemory) (next phaseMemory, err error) {
+func (c Charm) runPhase(u *Unit, phase Phase, recall func() (memory, error)) (next phaseMemory, err error) {
 	if footprintOf := c.Footprints[phase]; footprintOf != nil {
 		if next.Footprint, err = footprintOf(u); Fatal(err) {
 			return next, err
 		}
-		if next.Footprint != "" && next.Footprint == last.Footprint && c.Routine(u.Env) {
+		before, err := recall()
+		if err != nil {
+			return next, err
+		}
+		if last := before[phase]; next.Footprint != "" && next.Footprint == last.Footprint && c.Routine(u.Env) {
 			u.debug("phase %s is skipped, as nothing that it depends on has changed", phase)
 			return last, nil
 		}

@@ -50,7 +50,7 @@ func (u *Unit) logNewTrouble(phases []Phase, before memory) {
 	for _, phase := range phases {
 		for _, s := range u.steps[phase] {
 			for _, err := range s.notes.faults {
-				if line := oneLine(err.Error()); !before.has(line) && !logged[line] {
+				if line := u.line(err.Error()); !before.has(line) && !logged[line] {
 					logged[line] = true
 					u.Log(hooktool.Warning, s.Name+" is blocked: "+err.Error())
 				}
@@ -59,15 +59,15 @@ func (u *Unit) logNewTrouble(phases []Phase, before memory) {
 	}
 }
 
-// flush ignores a failure, which must not cost the hook its work.
-func (l log) flush(juju *hooktool.Client) {
-	for _, level := range slices.Sorted(maps.Keys(l)) {
-		for lines := l[level]; len(lines) > 0; {
+// flushLog ignores a failure, which must not cost the hook its work.
+func (u *Unit) flushLog() {
+	for _, level := range slices.Sorted(maps.Keys(u.log)) {
+		for lines := u.log[level]; len(lines) > 0; {
 			n, size := 1, len(lines[0])
 			for ; n < len(lines) && size+1+len(lines[n]) <= hooktool.MaxArgument; n++ {
 				size += 1 + len(lines[n])
 			}
-			_ = juju.Log(level, strings.Join(lines[:n], "\n"))
+			_ = u.Juju.Log(level, u.masked(strings.Join(lines[:n], "\n")))
 			lines = lines[n:]
 		}
 	}

@@ -24,7 +24,7 @@ var notices = state.Named[[]notice]("notices.json")
 // Notice tells of something that the hook has already put right. The next hook
 // would see no trace of it, so it stays in the status for a day.
 func (u *Unit) Notice(format string, args ...any) {
-	text := oneLine(fmt.Sprintf(format, args...))
+	text := u.line(fmt.Sprintf(format, args...))
 	kept := currentNotices(u)
 	if slices.ContainsFunc(kept, func(n notice) bool { return n.Text == text }) {
 		return

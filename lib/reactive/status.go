@@ -56,9 +56,9 @@ func (u *Unit) Report(err error) {
 	}
 	u.mustAct("sets the status")
 	if IsWaiting(err) {
-		u.notes.Waiting = appendNew(u.notes.Waiting, oneLine(err.Error()))
+		u.notes.Waiting = appendNew(u.notes.Waiting, u.line(err.Error()))
 	} else {
-		u.notes.Blocked = appendNew(u.notes.Blocked, oneLine(err.Error()))
+		u.notes.Blocked = appendNew(u.notes.Blocked, u.line(err.Error()))
 		u.notes.faults = append(u.notes.faults, err)
 	}
 	if !errors.HasType[blockedError](err) {
@@ -72,7 +72,7 @@ func (u *Unit) RunAgain() { u.notes.unfinished = true }
 // Warn adds a note to the status without changing its state.
 func (u *Unit) Warn(format string, args ...any) {
 	u.mustAct("sets the status")
-	u.notes.Warnings = appendNew(u.notes.Warnings, oneLine(fmt.Sprintf(format, args...)))
+	u.notes.Warnings = appendNew(u.notes.Warnings, u.line(fmt.Sprintf(format, args...)))
 }
 
 // Summarise sets what the status says when nothing is blocked or waiting.
@@ -108,6 +108,9 @@ func appendNew(list []string, texts ...string) []string {
 	}
 	return list
 }
+
+// line makes text fit for the status. It is masked first, as a cut could hide a secret from the mask.
+func (u *Unit) line(text string) string { return oneLine(u.masked(text)) }
 
 func oneLine(text string) string {
 	line := []rune(strings.Join(strings.Fields(text), " "))

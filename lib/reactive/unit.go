@@ -33,6 +33,8 @@ type Unit struct {
 	SigningKey func() (*rsa.PrivateKey, error)
 	// APITransport carries calls to the API server. Nil means the network.
 	APITransport http.RoundTripper
+	// Work ends when the hook has had its time.
+	Work context.Context
 	// Stdout is a hook's standard output, which Juju logs at DEBUG.
 	Stdout io.Writer
 
@@ -42,10 +44,12 @@ type Unit struct {
 	// reading counts the facts that are being worked out.
 	reading int
 	// handler and notes belong to the handler that is running.
-	handler string
-	notes   *notes
-	log     log
-	finally []func()
+	handler      string
+	notes        *notes
+	log          log
+	finally      []func()
+	mask         func(*Unit, string) string
+	commitAnyway bool
 }
 
 // NewUnit returns a unit with the real clock and real randomness.
@@ -59,6 +63,7 @@ func NewUnit(env hooktool.Env, tools hooktool.Runner, h *host.Host) *Unit {
 		Sleep:      time.Sleep,
 		Rand:       rand.Reader,
 		SigningKey: func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, signingKeyBits) },
+		Work:       context.Background(),
 		Stdout:     io.Discard,
 		values:     map[any]any{},
 		notes:      &notes{},
@@ -68,8 +73,18 @@ func NewUnit(env hooktool.Env, tools hooktool.Runner, h *host.Host) *Unit {
 }
 
 // Context is the parent of every call that the unit makes over the network.
-// Juju sets a hook no deadline, so each call sets its own.
-func (*Unit) Context() context.Context { return context.Background() }
+// Each call sets a shorter deadline of its own.
+func (u *Unit) Context() context.Context { return u.Work }
+
+// CommitAnyway has Juju commit what has been written, even if a hook tool fails from now on.
+func (u *Unit) CommitAnyway() { u.commitAnyway = true }
+
+func (u *Unit) masked(text string) string {
+	if u.mask == nil {
+		return text
+	}
+	return u.mask(u, text)
+}
 
 // Finally has do run after the last hook tool of a hook or action that succeeds,
 // when only Juju's commit is still to come.

@@ -3,11 +3,13 @@ package service
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/webhook"
 	"github.com/muster-charm/muster/templates"
 )
 
@@ -94,5 +96,6 @@ func serveCommand(h *host.Host, flags Flags) []string {
 	flags["guard-file"] = h.Path(host.GuardFile)
 	flags["forward-file"] = h.Path(host.ForwardFile)
 	flags["stock-kubeconfig"] = h.Path(host.StockKubeconfig)
-	return append([]string{h.Path(host.Binary), "serve"}, flags.Args()...)
+	revoked := []string{"--revoked-file=" + h.Path(webhook.RevokedInMemory), "--revoked-file=" + h.Path(webhook.RevokedOnDisk)}
+	return slices.Concat([]string{h.Path(host.Binary), "serve"}, flags.Args(), revoked)
 }

@@ -66,6 +66,9 @@ type Options struct {
 	// Unwatched leaves Record.Files empty, which saves two walks of the
 	// unit's root in each hook.
 	Unwatched bool
+	// NeverUp makes a Bare cluster one whose API server has never run, so that
+	// workers wait. Otherwise it is one whose API server ran once, and is down.
+	NeverUp bool
 	// Predecessor returns a charm to deploy in Muster's place. To take over
 	// from it, call App.Refresh with Cluster.Muster.
 	Predecessor func(*Cluster) *juju.Charm
@@ -136,6 +139,10 @@ func Deploy(t TB, options Options) *Cluster {
 	}
 	c.App = c.Deploy(cmp.Or(options.Name, "cp"), charm, cmp.Or(options.Units, 1))
 	c.App.SetConfig(options.Config)
+	if options.Mode == Bare && !options.NeverUp {
+		c.Admit()
+		c.AfterHook(func(*juju.Record) { c.Admit() }) // A refresh can make the peer relation anew.
+	}
 	if options.Mode != Bare {
 		if options.Predecessor == nil {
 			c.AttachResources()
@@ -143,6 +150,13 @@ func Deploy(t TB, options Options) *Cluster {
 		c.addBundle()
 	}
 	return c
+}
+
+// Admit leaves the mark of an API server that has had Muster's admission rules.
+func (c *Cluster) Admit() {
+	for _, peers := range c.App.Relations("peer") {
+		peers.SetAppBag(c.App, juju.Bag{"muster-admitted": "true"})
+	}
 }
 
 // must stops the test on an error, and otherwise gives the value:

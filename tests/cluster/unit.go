@@ -82,6 +82,7 @@ func (c *Cluster) On(u *juju.Unit) *ControlPlane {
 // of the files. For a Packed unit's real one, use Machine.Crash.
 func (cp *ControlPlane) RestartWebhook() {
 	config := webhook.StoreConfig{TokenFile: cp.Host.Path(host.TokenFile), GuardFile: cp.Host.Path(host.GuardFile), Now: cp.cluster.Now}
+	config.RevokedFiles = []string{cp.Host.Path(webhook.RevokedInMemory), cp.Host.Path(webhook.RevokedOnDisk)}
 	cp.onlooker = webhook.NewStore(config)
 	config.UsageFile = cp.Host.Path(host.UsageFile)
 	cp.store = webhook.NewStore(config)

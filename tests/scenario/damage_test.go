@@ -207,11 +207,11 @@ func TestAFullDiskLeavesTheOldFileAndSaysSo(t *testing.T) {
 	leader, before, dead := r.CP(0), r.tokenFile(), r.vm.Worker(0).Tokens
 	leader.FillDisk()
 	results := r.act("revoke-tokens", juju.Params{"unit": "vm/0"})
-	assert.Equal(t, "cp/0, cp/1", results["pending"])
+	assert.Equal(t, "cp/1", results["pending"])
 	assert.True(t, before == r.tokenFile())
 	assert.Equal(t, hooktool.Blocked, leader.Status.State)
 	assert.Regexp(t, "keeps its last token file.*no space left", leader.Status.Message)
-	assert.False(t, r.CP(1).Accepts(dead.Kubelet), "the other units still hear of the revocation")
+	r.requireRefused(dead.All()...)
 
 	leader.FreeDisk()
 	r.UpdateStatus()

@@ -34,9 +34,10 @@ func (f Feature) Handlers() reactive.Schedule {
 		{Name: "apply-rbac", Gives: &rolesApplied, When: leading, Run: model.UsingAPI(reactive.With(f.API, applyRBAC))},
 		{
 			// Admission is what holds a narrow client to its own Node.
-			Name: "bind-clients", When: reactive.All(reactive.Has(admitting.Of), reactive.Has(rolesApplied.Of)),
+			Name: "bind-clients", Gives: &clientsBound, When: reactive.All(reactive.Has(admitting.Of), reactive.Has(rolesApplied.Of)),
 			Run: model.UsingAPI(reactive.With3(f.API, ledger.Current, ledger.PoolRules, bindClients)),
 		},
+		{Name: "note-admitted", When: reactive.Has(clientsBound.Of), Run: reactive.With(model.PeerRelation, f.noteAdmitted)},
 		{Name: "deploy-dns", When: leading, Run: model.UsingAPI(reactive.With2(f.API, model.Options, f.deployDNS))},
 		{Name: "find-dns", Gives: &dnsAddress, When: leading, Run: model.UsingAPI(reactive.With(f.API, findDNS))},
 	}}

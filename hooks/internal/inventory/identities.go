@@ -1,6 +1,8 @@
 package inventory
 
 import (
+	"cmp"
+	"path"
 	"slices"
 	"strconv"
 
@@ -35,7 +37,7 @@ func (f Feature) listIdentities(u *reactive.Unit, p listParams) (reactive.Result
 		return nil, err
 	}
 	l := o.Alive()
-	if err := p.check(l); err != nil {
+	if err := cmp.Or(ledger.RefuseTokens(u, l), p.check(l)); err != nil {
 		return nil, err
 	}
 	entries, err := p.entries(u, l)
@@ -51,6 +53,9 @@ func (f Feature) listIdentities(u *reactive.Unit, p listParams) (reactive.Result
 		return nil, err
 	}
 	results := reactive.Results{"identities": string(text), "count": strconv.Itoa(len(entries)), "control-plane": units}
+	if quarantined := p.quarantined(l); len(quarantined) > 0 {
+		results["quarantined"] = words.List(quarantined, words.InResult)
+	}
 	if rows < len(entries) {
 		results["truncated"] = "true"
 		results["file"], err = saveListing(u, entries, format)
@@ -93,16 +98,25 @@ func (p listParams) entries(u *reactive.Unit, l *identity.Ledger) ([]listing.Ent
 		}
 		entries = append(entries, listing.Entry{
 			Holder: r.Holder.Name, Application: r.Holder.Application(), Role: string(r.Role), User: r.User, Groups: r.Groups,
-			TokenID: r.ID(), State: string(standing), Issued: r.Issued, Expires: r.Expires(), LastUsed: last, Note: noteOn(r.Token),
+			TokenID: r.ID(), State: string(standing), Issued: r.Issued, Expires: r.Expires(), LastUsed: last, Note: noteOn(r),
 		})
 	}
 	return entries, nil
 }
 
+// quarantined lists the units that may have no token to show it by.
+func (p listParams) quarantined(l *identity.Ledger) []string {
+	units := slices.Compact(slices.Sorted(slices.Values(slices.Concat(l.Quarantined(), l.Barred))))
+	return slices.DeleteFunc(units, func(unit string) bool { return !wanted(p.Unit, unit) || !wanted(p.Application, path.Dir(unit)) })
+}
+
 // wanted reports whether a value passes a filter, which all do when it is empty.
 func wanted[T ~string](filter, value T) bool { return filter == "" || filter == value }
 
-func noteOn(t identity.Token) string {
+func noteOn(t identity.Record) string {
+	if t.Holder.Quarantined {
+		return "quarantined"
+	}
 	switch t.Origin() {
 	case "":
 		return ""
@@ -119,7 +133,7 @@ func saveListing(u *reactive.Unit, entries []listing.Entry, format listing.Forma
 		return "", err
 	}
 	file := host.UbuntuHome + "/identities." + string(format)
-	if _, err := u.Host.WriteFile(file, whole, 0o600); err != nil {
+	if _, err := u.Host.WriteFile(file, []byte(ledger.HideTokens(u, string(whole))), 0o600); err != nil {
 		return "", err
 	}
 	return u.Host.Path(file), nil

@@ -13,13 +13,9 @@ import (
 	"github.com/muster-charm/muster/lib/words"
 )
 
-const (
-	maxReason = 200
-
-	revocationLimits = "Each API server refuses the tokens within 15 s of its unit's next hook. " +
-		"That does not end a request that is open, such as a watch, exec or port-forward, " +
-		"nor undo what the bearer made, such as service-account tokens, certificates and role bindings."
-)
+const revocationLimits = "Each API server refuses the tokens within 15 s of its unit's next hook. " +
+	"That does not end a request that is open, such as a watch, exec or port-forward, " +
+	"nor undo what the bearer made, such as service-account tokens, certificates and role bindings."
 
 type rotateParams struct {
 	Unit        string `json:"unit"`
@@ -45,6 +41,9 @@ func rotateTokens(u *reactive.Unit, p rotateParams) (reactive.Results, error) {
 	if len(outcome.Queued) > 0 {
 		results["queued"] = words.List(outcome.Queued, words.InResult)
 	}
+	if len(outcome.Quarantined) > 0 {
+		results["quarantined"] = words.List(outcome.Quarantined, words.InResult)
+	}
 	if p.DryRun {
 		return results, nil
 	}
@@ -61,7 +60,7 @@ type revokeParams struct {
 	DryRun      bool   `json:"dry-run"`
 }
 
-func revokeTokens(u *reactive.Unit, p revokeParams) (reactive.Results, error) {
+func (f Feature) revokeTokens(u *reactive.Unit, p revokeParams) (reactive.Results, error) {
 	selector := identity.Selector{Unit: p.Unit, Application: p.Application, TokenID: strings.TrimSpace(p.TokenID), All: p.All}
 	if !selector.Single() {
 		return nil, errors.New("give exactly one of unit=<app/n>, application=<app>, token-id=<id> and all=true")
@@ -69,41 +68,36 @@ func revokeTokens(u *reactive.Unit, p revokeParams) (reactive.Results, error) {
 	if err := CheckReason(p.Reason); err != nil {
 		return nil, err
 	}
-	d, err := Edit(u)
+	r, err := f.Revoke(u)
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := d.Revoke(selector, p.Reissue, cmp.Or(p.Reason, "revoke-tokens"))
+	// To refuse such a reason would let an adopted word hold up a revocation.
+	reason := maskOf(u).HideTyped(p.Reason)
+	outcome, err := r.Revoke(selector, p.Reissue, cmp.Or(reason, "revoke-tokens"))
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(RefuseTokens(u, r.Last), err)
 	}
 	results := outcomeResults(outcome)
 	results["note"] = revocationLimits
+	if reason != p.Reason {
+		results["note"] += " The reason holds a token, which Juju now keeps with this action: make sure that it is revoked."
+	}
 	if len(outcome.Borrowers) > 0 {
 		results["note"] += " The shared tokens of the stock charm, which " + words.List(outcome.Borrowers, words.InStatus) +
 			" also held, still work: revoke them by token-id."
 	}
+	applied := true
 	if !p.DryRun {
-		if err := Commit(u); err != nil {
+		if applied, err = r.Commit(u); err != nil {
 			return nil, err
 		}
 	}
-	pending := slices.DeleteFunc(d.ControlPlane(), func(unit string) bool { return unit == u.Env.Unit && !d.stillServed })
+	pending := slices.DeleteFunc(r.ControlPlane(), func(unit string) bool { return unit == u.Env.Unit && applied })
 	results["pending"] = strings.Join(pending, ", ")
 	return results, nil
 }
 
 func outcomeResults(o identity.Outcome) reactive.Results {
 	return reactive.Results{"count": strconv.Itoa(o.Tokens), "units": words.List(o.Holders, words.InResult)}
-}
-
-// CheckReason keeps the audit trail short, and tokens out of it.
-func CheckReason(reason string) error {
-	switch {
-	case len(reason) > maxReason:
-		return errors.Errorf("reason is over the limit of %d bytes; shorten it", maxReason)
-	case strings.Contains(reason, "muster_"):
-		return errors.New("reason seems to hold a token; name the token by its id")
-	}
-	return nil
 }

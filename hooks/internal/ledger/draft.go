@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"cmp"
+
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/hooks/internal/model"
@@ -26,8 +28,6 @@ type Draft struct {
 	term int
 	// askedGoal says that a new request has made this hook call goal-state.
 	askedGoal bool
-	// stillServed says that this unit could not end the dropped tokens at once.
-	stillServed bool
 }
 
 // A draft passes through these in turn. An action edits it after the first.
@@ -47,7 +47,7 @@ func (f Feature) draft(u *reactive.Unit, peers hooktool.RelationID) error {
 		return err
 	}
 	d.Peers = peers
-	for _, learn := range []func(*reactive.Unit, *Draft) error{takeReports, takeOptions, takeRequests, findDepartures, f.Inherit, adoptAddedRows, retireUnused} {
+	for _, learn := range []func(*reactive.Unit, *Draft) error{takeReports, takeOptions, f.takeAdmission, takeRequests, findDepartures, f.Inherit, adoptAddedRows, retireUnused} {
 		if err := learn(u, d); err != nil {
 			return err
 		}
@@ -63,7 +63,13 @@ func (f Feature) beginDraft(u *reactive.Unit) (*Draft, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return &Draft{Draft: o.Ledger.Without(nil, o.Before.Revoked).Edit(u.Now(), u.Rand), Last: o.Ledger, key: o.key}, nil
+	return o.draft(u), nil
+}
+
+func (f Feature) takeAdmission(u *reactive.Unit, d *Draft) error {
+	admitted, err := f.Admitted(u)
+	d.Admit(admitted)
+	return err
 }
 
 func advance(u *reactive.Unit, d *Draft) error {
@@ -82,47 +88,64 @@ func advance(u *reactive.Unit, d *Draft) error {
 	if len(d.Dropped()) == 0 || d.Last == nil {
 		return nil
 	}
-	err := stopServing(u, d.Dropped())
-	d.stillServed = err != nil
+	shown, err := serving.Of(u)
+	return cmp.Or(reactive.FatalOnly(err), stopServing(u, shown, d))
+}
+
+func seal(u *reactive.Unit, d *Draft) error {
+	err := share(u, d)
+	if err == nil {
+		sealed.Set(u, d)
+	}
 	return err
 }
 
-// seal shares only a ledger that changed. Each sealing differs, and the leader
+// share writes only a ledger that changed. Each sealing differs, and the leader
 // is woken by its own write.
-func seal(u *reactive.Unit, d *Draft) error {
+func share(u *reactive.Unit, d *Draft) error {
 	next, err := d.Finish()
+	if next == nil {
+		return err
+	}
+	text, err := identity.Seal(next, d.key, u.Rand)
 	if err != nil {
 		return err
 	}
-	if next != nil {
-		text, err := identity.Seal(next, d.key, u.Rand)
-		if err != nil {
-			return err
-		}
-		if _, err := u.Juju.UpdateAppBag(d.Peers, hooktool.Bag{ledgerKey: text}); err != nil {
-			return err
-		}
-	}
-	sealed.Set(u, d)
-	return nil
+	_, err = u.Juju.UpdateAppBag(d.Peers, hooktool.Bag{ledgerKey: text})
+	return err
 }
 
 // Edit returns the draft that an action is to change, or tells the operator
 // where to run the action. Nothing is shared until Commit.
 func Edit(u *reactive.Unit) (*Draft, error) {
-	if err := model.IsLeader(u); errors.Is(err, reactive.Skip) {
-		return nil, errors.Errorf("only the leader changes tokens: juju run %s/leader %s", u.Env.Application(), u.Env.Action)
-	} else if err != nil {
+	o, err := openToEdit(u)
+	if err != nil {
 		return nil, err
 	}
-	if _, err := Open(u); err != nil {
+	if err := RefuseTokens(u, o.Ledger); err != nil {
 		return nil, err
 	}
 	d, err := drafted.Of(u)
 	if errors.Is(err, reactive.Skip) {
-		return nil, errors.Errorf("this unit is being removed; once it has gone: juju run %s/leader %s", u.Env.Application(), u.Env.Action)
+		return nil, beingRemoved(u)
 	}
 	return d, err
+}
+
+func openToEdit(u *reactive.Unit) (Opened, error) {
+	switch err := model.IsLeader(u); {
+	case errors.Is(err, reactive.Skip):
+		return Opened{}, errors.Errorf("only the leader changes tokens: juju run %s/leader %s", u.Env.Application(), u.Env.Action)
+	case err != nil:
+		return Opened{}, err
+	case model.Staying(u) != nil:
+		return Opened{}, beingRemoved(u)
+	}
+	return Open(u)
+}
+
+func beingRemoved(u *reactive.Unit) error {
+	return errors.Errorf("this unit is being removed; once it has gone: juju run %s/leader %s", u.Env.Application(), u.Env.Action)
 }
 
 // Commit shares the draft that Edit gave. The leader's own peer hook follows at

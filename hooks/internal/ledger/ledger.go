@@ -22,14 +22,18 @@ type Feature struct {
 	// RowsTravel says that the rows of this unit's token file reach the leader
 	// by other means, so a follower keeps those that the ledger lacks.
 	RowsTravel func(*reactive.Unit) bool
+	// Admitted says that the cluster has, at some time, been able to hold related
+	// units to their rights.
+	Admitted reactive.Input[bool]
 }
 
 // Handlers implements reactive.Feature.
 func (f Feature) Handlers() reactive.Schedule {
 	return reactive.Schedule{
+		phase.Revoke: {{Name: "end-revoked-tokens", Run: endRevoked}},
 		phase.Prepare: {
 			{Name: "note-dying", Run: noteDying},
-			{Name: "check-token-options", Run: reactive.With(model.RawOptions, checkOptions)},
+			{Name: "report-refused-options", Run: reactive.With(model.OptionChoice, checkOptions)},
 		},
 		phase.Tokens: {
 			{Name: "serve-tokens", Gives: &serving, Run: reactive.With2(Open, Lagging, f.serve)},
@@ -38,6 +42,7 @@ func (f Feature) Handlers() reactive.Schedule {
 		},
 		phase.Share: {
 			{Name: "seal-ledger", Gives: &sealed, Run: reactive.With(advanced.Of, seal)},
+			{Name: "keep-options", When: model.Leading, Run: reactive.With2(model.PeerRelation, model.OptionChoice, keepOptions)},
 			{Name: "report-to-peers", Run: reactive.With2(model.PeerRelation, ownReport, reportToPeers)},
 		},
 		phase.Deliver: {
@@ -48,10 +53,10 @@ func (f Feature) Handlers() reactive.Schedule {
 }
 
 // Actions implements reactive.Feature.
-func (Feature) Actions() []reactive.Action {
+func (f Feature) Actions() []reactive.Action {
 	return []reactive.Action{
 		reactive.NewAction("rotate-tokens", rotateTokens),
-		reactive.NewAction("revoke-tokens", revokeTokens),
+		reactive.NewAction("revoke-tokens", f.revokeTokens),
 		reactive.NewAction("import-tokens", importTokens),
 	}
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"io/fs"
+	"slices"
 
 	"github.com/juju/errors"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/recovery"
 	"github.com/muster-charm/muster/lib/state"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // ledgerKey is where the peers' application databag holds the sealed ledger.
@@ -45,12 +47,22 @@ type Opened struct {
 	key    []byte
 	// dead are the ids in Ledger that this unit has seen revoked.
 	dead []string
+	// revoked are the hashes that it knows, and quarantined the units that it
+	// knows to be so though Juju's ledger may not.
+	revoked     []token.Hash
+	quarantined []string
+	// listed says that its revocation files hold something.
+	listed bool
 	// rolledBack says that Juju's ledger is older, so Ledger is the unit's own copy.
 	rolledBack bool
 }
 
 // Alive returns the ledger less what this unit knows to be dead.
-func (o Opened) Alive() *identity.Ledger { return o.Ledger.Without(o.dead, o.Before.Revoked) }
+func (o Opened) Alive() *identity.Ledger { return o.Ledger.Without(o.dead, o.revoked) }
+
+func (o Opened) draft(u *reactive.Unit) *Draft {
+	return &Draft{Draft: o.Ledger.Without(nil, o.revoked).Edit(u.Now(), u.Rand), Last: o.Ledger, key: o.key}
+}
 
 // Open compares the ledger in Juju with the copy on disk.
 var Open = reactive.Fact(func(u *reactive.Unit) (Opened, error) {
@@ -81,7 +93,11 @@ var Open = reactive.Fact(func(u *reactive.Unit) (Opened, error) {
 			return Opened{}, reactive.Blocked("cannot open %s, which is newer than Juju's ledger: %v; restore it from another unit", OwnCopy.Path, err)
 		}
 	}
-	o.dead = o.Before.Dead(o.Ledger)
+	ids, hashes := listedRevoked(u.Host)
+	o.dead, o.revoked, o.listed = o.Before.Dead(o.Ledger, ids...), slices.Concat(o.Before.Revoked, hashes), len(ids)+len(hashes) > 0
+	if o.quarantined = o.Before.MissedQuarantines(o.Ledger, o.dead); o.rolledBack {
+		o.quarantined = append(o.quarantined, o.Ledger.Quarantined()...)
+	}
 	return o, nil
 })
 

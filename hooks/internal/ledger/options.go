@@ -1,9 +1,14 @@
 package ledger
 
 import (
+	"encoding/json"
+	"maps"
 	"time"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-charm/muster/hooks/internal/model"
+	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/options"
 	"github.com/muster-charm/muster/lib/pools"
@@ -19,24 +24,34 @@ func PoolRules(u *reactive.Unit) (pools.Rules, error) {
 	return pools.Parse(l.Settings.Pools)
 }
 
-// checkOptions blocks every unit on an invalid option, though only the leader
+// checkOptions blocks every unit on a refused option, though only the leader
 // may have a use for it.
-func checkOptions(u *reactive.Unit, raw options.Raw) error {
-	_, faults := tokenSettings(raw, defaultSettings)
-	for _, fault := range faults {
-		u.Report(fault)
+func checkOptions(u *reactive.Unit, choice options.Choice) error {
+	for _, refusal := range choice.Refused {
+		u.Report(reactive.Blocked("%w", refusal))
 	}
 	return nil
 }
 
+// keepOptions shares the last valid values, for every unit that there is or will be.
+// One that holds a token stays out of the databag.
+func keepOptions(u *reactive.Unit, peers hooktool.RelationID, choice options.Choice) error {
+	kept := maps.Clone(choice.Kept)
+	maps.DeleteFunc(kept, func(_ string, value json.RawMessage) bool { return HideTokens(u, string(value)) != string(value) })
+	text, err := json.Marshal(kept)
+	if err != nil {
+		return errors.Annotate(err, "cannot encode the options")
+	}
+	_, err = u.Juju.UpdateAppBag(peers, hooktool.Bag{model.KeptOptionsKey: string(text)})
+	return err
+}
+
 func takeOptions(u *reactive.Unit, d *Draft) error {
 	raw, err := model.RawOptions(u)
-	if err != nil {
-		return err
+	if err == nil {
+		d.Configure(tokenSettings(raw, d.Settings))
 	}
-	settings, _ := tokenSettings(raw, d.Settings) // checkOptions reports the faults.
-	d.Configure(settings)
-	return nil
+	return err
 }
 
 // defaultSettings hold for a cluster whose options have never been valid.
@@ -44,6 +59,7 @@ var defaultSettings = identity.Settings{
 	Policy:      identity.Policy{TTL: 30 * 24 * time.Hour},
 	Overlap:     10 * time.Minute,
 	SecretsFrom: identity.SchemaSecrets,
+	NoDelivery:  true,
 }
 
 var secretsFrom = map[options.Delivery]identity.Schema{
@@ -52,22 +68,20 @@ var secretsFrom = map[options.Delivery]identity.Schema{
 	options.DeliveryDatabag: identity.SchemaUnstated,
 }
 
-// tokenSettings returns the settings that the options ask for. Where they are
-// invalid it keeps the last good ones, and says why.
-func tokenSettings(raw options.Raw, last identity.Settings) (settings identity.Settings, faults []error) {
-	settings = last
-	if tokens, err := options.ParseTokens(raw); err != nil {
-		faults = append(faults, err)
-	} else {
-		settings.Policy = identity.Policy{TTL: tokens.TTL, Hard: tokens.Hard}
-		settings.Overlap, settings.SecretsFrom = tokens.Overlap, secretsFrom[tokens.Delivery]
+// tokenSettings returns the settings that the options in force ask for. An
+// invalid one changes nothing.
+func tokenSettings(raw options.Raw, last identity.Settings) identity.Settings {
+	tokens, _ := options.ParseTokens(raw, options.Tokens{TTL: last.TTL, Hard: last.Hard, Overlap: last.Overlap})
+	settings := last
+	settings.TTL, settings.Hard, settings.Overlap = tokens.TTL, tokens.Hard, tokens.Overlap
+	if tokens.Delivery != "" {
+		settings.SecretsFrom = secretsFrom[tokens.Delivery]
 	}
-	if _, err := pools.Parse(raw.Pools); err != nil {
-		faults = append(faults, err)
-	} else {
+	if _, err := pools.Parse(raw.Pools); err == nil {
 		settings.Pools = raw.Pools
+		settings.NoDelivery = last.NoDelivery && tokens.Delivery == ""
 	}
-	return settings, faults
+	return settings
 }
 
 // policies returns each application's policy.

@@ -118,7 +118,7 @@ func ownReport(u *reactive.Unit) (Report, error) {
 	if err != nil {
 		return r, reactive.FatalOnly(err)
 	}
-	r.Dead, r.Seen = o.dead, awaitedUses(u, o.Ledger)
+	r.Dead, r.Quarantined, r.Seen = o.dead, o.quarantined, awaitedUses(u, o.Ledger)
 	if o.rolledBack {
 		r.Served, r.Ahead = 0, o.Ledger.Generation
 	} else if _, err = Served(u); err == nil {

@@ -73,7 +73,7 @@ func (r requestReader) takeAll(units []string) error {
 	for _, unit := range units {
 		h := r.d.Holder(identity.Key{Kind: r.kind, Name: unit})
 		known := h != nil && h.Relation == r.id.N
-		again := known && r.u.Env.Hook == "update-status" && (h.AwaitsRoom() || h.Unconfirmed)
+		again := known && r.u.Env.Hook == "update-status" && (h.AwaitsRoom() || h.Unconfirmed || h.Restored)
 		if known && !again && !r.d.CatchingUp {
 			continue
 		}

@@ -1,15 +1,19 @@
 package ledger
 
 import (
+	"slices"
+
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/lib/audit"
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/sets"
 	"github.com/muster-charm/muster/lib/token"
 	"github.com/muster-charm/muster/lib/tokenfile"
 	"github.com/muster-charm/muster/lib/webhook"
+	"github.com/muster-charm/muster/lib/words"
 )
 
 // The audit trail keeps about a million lines.
@@ -26,6 +30,12 @@ type projection struct {
 	// added are rows that someone added on the leader. They stay in its file
 	// until a committed ledger has them.
 	added []tokenfile.Row
+}
+
+// rendering is a projection as a token file, and the rows that no file can hold.
+type rendering struct {
+	content []byte
+	omitted []tokenfile.Omission
 }
 
 var serving reactive.Result[projection]
@@ -72,34 +82,43 @@ func OwnTokens(u *reactive.Unit) (Tokens, error) {
 // the next.
 func (f Feature) serve(u *reactive.Unit, o Opened, lagging []string) error {
 	noticeRollback(u, o)
-	p := projection{from: o, ledger: o.Alive(), lagging: lagging}
-	if _, err := u.Host.WriteFile(host.PoolsFile, []byte(p.ledger.Settings.Pools), 0o600); err != nil {
-		return cannotServe(err)
-	}
-	content, err := p.content()
+	p, err := f.project(u, o, lagging)
 	if err != nil {
+		u.Report(endGuarded(u, o))
 		return err
-	}
-	if !u.Host.Holds(host.TokenFile, content, 0o600) && !asLastWritten(u, o) {
-		if p.added, err = f.rescueEdits(u, o, p.ledger); err != nil {
-			return cannotServe(err)
-		}
-	}
-	if len(p.added) > 0 {
-		if content, err = p.content(); err != nil {
-			return err
-		}
-	}
-	if err := p.write(u, content); err != nil {
-		return err
-	}
-	if o.sealed != o.Before.Sealed {
-		if err := p.remember(u, content); err != nil {
-			return err
-		}
 	}
 	serving.Set(u, p)
 	return nil
+}
+
+func (f Feature) project(u *reactive.Unit, o Opened, lagging []string) (_ projection, err error) {
+	p := projection{from: o, ledger: o.Alive(), lagging: lagging}
+	if _, err := u.Host.WriteFile(host.PoolsFile, []byte(p.ledger.Settings.Pools), 0o600); err != nil {
+		return projection{}, cannotServe(err)
+	}
+	file := p.render()
+	if !u.Host.Holds(host.TokenFile, file.content, 0o600) && !asLastWritten(u, o) {
+		if p.added, err = f.rescueEdits(u, o, p.ledger, file.omittedIDs()); err != nil {
+			return projection{}, cannotServe(err)
+		}
+	}
+	if len(p.added) > 0 {
+		file = p.render()
+	}
+	if err := p.write(u, file); err != nil {
+		return projection{}, err
+	}
+	if o.sealed != o.Before.Sealed || o.listed {
+		if err := p.remember(u, file.content); err != nil {
+			return projection{}, err
+		}
+	}
+	resetRevoked(u)
+	if i := slices.IndexFunc(file.omitted, func(row tokenfile.Omission) bool { return row.ID != "" }); i >= 0 {
+		u.Warn("left out of the token file, and so refused: %s (%v); revoke-tokens token-id=<id> clears this",
+			words.List(sets.Sorted(file.omittedIDs()), words.InStatus), file.omitted[i].Cause)
+	}
+	return p, nil
 }
 
 // remember notes a new generation. The trail goes first: a crash between the
@@ -119,28 +138,13 @@ func (p projection) remember(u *reactive.Unit, content []byte) error {
 }
 
 func (p projection) copy() Copy {
-	return Copy{Memory: p.ledger.Memory(), Key: p.from.key, Sealed: p.from.sealed}
+	memory := p.ledger.Memory()
+	memory.Quarantined = slices.Compact(slices.Sorted(slices.Values(slices.Concat(memory.Quarantined, p.from.quarantined))))
+	return Copy{Memory: memory, Key: p.from.key, Sealed: p.from.sealed}
 }
 
-// stopServing ends tokens on this unit now, ahead of the commit. It remembers
-// them as dead first, so that they stay so if the hook is killed.
-func stopServing(u *reactive.Unit, ids []string) error {
-	p, err := serving.Of(u)
-	if err != nil {
-		return err
-	}
-	p.ledger = p.ledger.Without(ids, nil)
-	if err := OwnCopy.Save(u.Host, p.copy()); err != nil {
-		return cannotServe(err)
-	}
-	content, err := p.content()
-	if err != nil {
-		return err
-	}
-	return p.write(u, content)
-}
-
-func (p projection) content() ([]byte, error) {
+// render cannot fail, so no row holds up another's.
+func (p projection) render() (file rendering) {
 	rows := append(make([]tokenfile.Row, 0, 3*len(p.ledger.Holders)), p.added...)
 	for r := range p.ledger.Records() {
 		rows = append(rows, tokenfile.Row{
@@ -148,23 +152,41 @@ func (p projection) content() ([]byte, error) {
 			Role: string(r.Role), ID: r.ID(), Issued: r.Issued, Expires: r.Expires(),
 		})
 	}
-	return tokenfile.Marshal(rows)
+	file.content, file.omitted = tokenfile.MarshalValid(rows)
+	return file
+}
+
+func (file rendering) omittedIDs() map[string]bool {
+	ids := map[string]bool{}
+	for _, row := range file.omitted {
+		if row.ID != "" {
+			ids[row.ID] = true
+		}
+	}
+	return ids
 }
 
 // write puts the guard in place before the token file: it alone ends a token.
-func (p projection) write(u *reactive.Unit, content []byte) error {
+func (p projection) write(u *reactive.Unit, file rendering) error {
 	guard := webhook.Guard{Generation: p.ledger.Generation, Revoked: p.ledger.Revoked, Lagging: p.lagging}
 	guard.Live = make([]webhook.LiveToken, 0, 3*len(p.ledger.Holders))
+	omitted := file.omittedIDs()
 	for r := range p.ledger.Records() {
-		guard.Live = append(guard.Live, webhook.LiveToken{ID: r.ID(), State: string(r.State), Due: r.Due})
+		if omitted[r.ID()] {
+			continue
+		}
+		guard.Live = append(guard.Live, webhook.LiveToken{ID: r.ID(), State: string(r.State), Due: r.Due, Expires: r.Expires()})
+		if !r.Value.IsMuster() {
+			guard.Adopted = append(guard.Adopted, r.Value.Hash())
+		}
 	}
 	if _, err := u.Host.WriteFile(host.GuardFile, guard.Marshal(), 0o600); err != nil {
 		return cannotServe(err)
 	}
-	_, err := u.Host.WriteFile(host.TokenFile, content, 0o600)
+	_, err := u.Host.WriteFile(host.TokenFile, file.content, 0o600)
 	return cannotServe(err)
 }
 
 func cannotServe(err error) error {
-	return errors.Annotate(err, "cannot update this unit's tokens, so it keeps its last token file until the disk can be written")
+	return errors.Annotate(err, "cannot update this unit's tokens, so it keeps its last token file, less what is revoked, until the disk can be written")
 }

@@ -16,6 +16,7 @@ func summarise(u *reactive.Unit, l *identity.Ledger, lagging []string) error {
 		u.Warn("lagging, which holds up rotation: %s", words.List(lagging, words.InStatus))
 	}
 	warnOfHolders(u, l)
+	warnOfWaiting(u, l)
 	warnOfOverdue(u, l)
 	return nil
 }
@@ -35,13 +36,10 @@ func summary(l *identity.Ledger, application string) string {
 }
 
 func warnOfHolders(u *reactive.Unit, l *identity.Ledger) {
-	var refused, quarantined []string
+	var refused []string
 	for _, h := range l.Holders {
 		if h.Refusal != "" {
 			refused = append(refused, fmt.Sprintf("refused %s: %s", h.Name, h.Refusal))
-		}
-		if h.Quarantined {
-			quarantined = append(quarantined, h.Name)
 		}
 	}
 	if len(refused) > words.InStatus {
@@ -50,9 +48,32 @@ func warnOfHolders(u *reactive.Unit, l *identity.Ledger) {
 	if len(refused) > 0 {
 		u.Warn("%s", strings.Join(refused, "; "))
 	}
-	if len(quarantined) > 0 {
-		u.Warn("without tokens until rotate-tokens names them: %s", words.List(slices.Compact(quarantined), words.InStatus))
+	if quarantined := l.Quarantined(); len(quarantined) > 0 {
+		u.Warn("quarantined, and without tokens until rotate-tokens names them: %s", words.List(quarantined, words.InStatus))
 	}
+}
+
+// warnOfWaiting names the units whose first tokens, or whose new request, have to wait.
+func warnOfWaiting(u *reactive.Unit, l *identity.Ledger) {
+	warn := func(format string, waits func(*identity.Holder) bool) {
+		var units []string
+		for _, h := range l.Holders {
+			if waits(h) {
+				units = append(units, h.Name)
+			}
+		}
+		if len(units) > 0 {
+			u.Warn(format, words.List(slices.Compact(units), words.InStatus))
+		}
+	}
+	warn("no tokens for %s until the API server is up, with Muster's admission rules and role bindings",
+		func(h *identity.Holder) bool { return h.Unadmitted })
+	warn("no new tokens for %s until the options token-delivery and pools are valid",
+		func(h *identity.Holder) bool { return l.Settings.NoDelivery && h.Kind.Published() })
+	warn("a changed request of %s, such as a rename, waits for an update-status to confirm it",
+		func(h *identity.Holder) bool { return h.Unconfirmed && !h.Restored })
+	warn("a restore may have put back the former name that %s asks for; if the rename is meant, run rotate-tokens unit=<unit>",
+		func(h *identity.Holder) bool { return h.Unconfirmed && h.Restored })
 }
 
 func warnOfOverdue(u *reactive.Unit, l *identity.Ledger) {

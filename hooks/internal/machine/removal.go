@@ -7,6 +7,7 @@ import (
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/lib/webhook"
 )
 
 func stopServices(_ *reactive.Unit, manager *service.Manager) error { return manager.Uninstall() }
@@ -16,7 +17,7 @@ func stopServices(_ *reactive.Unit, manager *service.Manager) error { return man
 func deleteCredentials(u *reactive.Unit) error {
 	return u.Host.RemoveEach(slices.Concat(
 		component.Credentials(),
-		[]string{host.StateDir, host.TokenFile, host.AdminKubeconfig, ubuntuKubeconfig, portableKubeconfig},
+		[]string{host.StateDir, webhook.RevokedInMemory, host.TokenFile, host.AdminKubeconfig, ubuntuKubeconfig, portableKubeconfig},
 		u.Host.Glob(host.TokenFile+".*"),
 	)...)
 }

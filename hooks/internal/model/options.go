@@ -1,21 +1,46 @@
 package model
 
 import (
+	"encoding/json"
+
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/pools"
 	"github.com/muster-charm/muster/lib/reactive"
 )
 
-// RawOptions are the options as the operator wrote them.
-var RawOptions = reactive.Fact(func(u *reactive.Unit) (options.Raw, error) {
-	var raw options.Raw
-	err := u.Juju.Config(&raw)
-	return raw, errors.Annotate(err, "cannot read the options")
+// KeptOptionsKey is where the peers' application databag holds each option's last valid value.
+const KeptOptionsKey = "muster-options"
+
+// OptionChoice weighs the options as the operator wrote them against their last valid values.
+var OptionChoice = reactive.Fact(func(u *reactive.Unit) (options.Choice, error) {
+	var typed options.Raw
+	if err := u.Juju.Config(&typed); err != nil {
+		return options.Choice{}, errors.Annotate(err, "cannot read the options")
+	}
+	bag, err := SharedBag(u)
+	var kept options.Kept
+	_ = json.Unmarshal([]byte(bag[KeptOptionsKey]), &kept) // A new cluster has none.
+	return kept.Choose(typed, optionFaults), reactive.FatalOnly(err)
 })
 
-// Options are the options of Kubernetes itself. While one is invalid, no
-// handler that needs them runs, so the services stay as they are.
+func optionFaults(raw options.Raw) []*options.Error {
+	faults := options.Faults(raw)
+	if _, err := pools.Parse(raw.Pools); err != nil {
+		faults = append(faults, &options.Error{Option: "pools", Cause: errors.Unwrap(err)}) // Both name the option.
+	}
+	return faults
+}
+
+// RawOptions are the options in force. One that is refused has its last valid value.
+func RawOptions(u *reactive.Unit) (options.Raw, error) {
+	choice, err := OptionChoice(u)
+	return choice.InForce, err
+}
+
+// Options are the options of Kubernetes itself. While one has never been valid,
+// no handler that needs them runs.
 var Options = reactive.Fact(func(u *reactive.Unit) (options.Cluster, error) {
 	raw, err := RawOptions(u)
 	if err != nil {

@@ -93,15 +93,15 @@ type userDeleteParams struct {
 	Name string `json:"name"`
 }
 
-func userDelete(u *reactive.Unit, p userDeleteParams) (reactive.Results, error) {
-	d, err := ledger.Edit(u)
+func (f Feature) userDelete(u *reactive.Unit, p userDeleteParams) (reactive.Results, error) {
+	d, err := f.Revoke(u)
 	if err != nil {
 		return nil, err
 	}
 	if err := d.DeleteUser(p.Name); err != nil {
 		return nil, err
 	}
-	if err := ledger.Commit(u); err != nil {
+	if _, err := d.Commit(u); err != nil {
 		return nil, err
 	}
 	return reactive.Results{"msg": fmt.Sprintf("User %q deleted.", p.Name), "users": userNames(d.Ledger)}, nil

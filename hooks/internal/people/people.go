@@ -13,6 +13,7 @@ type Feature struct {
 	Certificates reactive.Input[tlscerts.Set]
 	// Endpoint is the URL at which people reach the cluster.
 	Endpoint reactive.Input[string]
+	Revoke   reactive.Input[ledger.Revocation]
 }
 
 // Handlers implements reactive.Feature.
@@ -26,9 +27,9 @@ func (Feature) Handlers() reactive.Schedule {
 // Actions implements reactive.Feature.
 func (f Feature) Actions() []reactive.Action {
 	return []reactive.Action{
-		reactive.NewAction("get-kubeconfig", f.getKubeconfig),
+		reactive.NewAction("get-kubeconfig", f.getKubeconfig).Revealing("kubeconfig"),
 		reactive.NewAction("user-create", f.userCreate),
-		reactive.NewAction("user-delete", userDelete),
+		reactive.NewAction("user-delete", f.userDelete),
 		reactive.NewAction("user-list", userList),
 	}
 }

@@ -6,6 +6,8 @@ import "github.com/muster-charm/muster/lib/reactive"
 // The phases. Those up to Share depend on no later one, so that revocation
 // works on the worst day.
 const (
+	// Revoke ends the tokens that the ledger has dropped, before anything can fail.
+	Revoke reactive.Phase = "revoke"
 	// Prepare looks at the unit itself and at the options.
 	Prepare reactive.Phase = "prepare"
 	// Tokens serves the committed ledger, and on the leader drafts the next.
