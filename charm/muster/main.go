@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"time"
 
 	"github.com/muster-charm/muster/hooks"
 	"github.com/muster-charm/muster/lib/cli"
@@ -26,6 +27,17 @@ func builtVersion() string {
 	return version
 }
 
+// A hook holds its machine's lock, and so holds up the next revocation. After
+// workTime it starts no command and no API call, and finishes with what it has.
+// After hookTime it fails, and Juju runs it again.
+const (
+	workTime = 25 * time.Minute
+	hookTime = 30 * time.Minute
+)
+
+// memoryLimit keeps garbage from taking a hook past 512 MiB on the largest token file.
+const memoryLimit = 320 << 20
+
 func main() {
 	// Juju passes no arguments. Under juju exec, a command has its environment too.
 	if len(os.Args) > 1 || os.Getenv("JUJU_UNIT_NAME") == "" {
@@ -38,6 +50,14 @@ func main() {
 }
 
 func runHook() error {
+	debug.SetMemoryLimit(memoryLimit)
+	time.AfterFunc(hookTime, func() {
+		fmt.Fprintln(os.Stderr, "muster: cannot finish the hook in", hookTime)
+		os.Exit(1)
+	})
+	work, cancel := context.WithTimeout(context.Background(), workTime)
+	defer cancel()
+
 	env, err := hooktool.ReadEnv(os.Getenv, os.Args[0])
 	if err != nil {
 		return err
@@ -46,7 +66,8 @@ func runHook() error {
 	if err != nil {
 		return err
 	}
+	machine.Deadline, _ = work.Deadline()
 	u := reactive.NewUnit(env, hooktool.Exec{}, machine)
-	u.Stdout = os.Stdout
+	u.Stdout, u.Work = os.Stdout, work
 	return hooks.Run(u)
 }

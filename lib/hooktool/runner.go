@@ -2,9 +2,12 @@ package hooktool
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"fmt"
 	"os/exec"
 	"strings"
+	"time"
 
 	"github.com/juju/errors"
 )
@@ -52,12 +55,28 @@ func (e *ToolError) Is(target error) bool {
 }
 
 // Exec runs the real tools, which Juju puts first on PATH.
-type Exec struct{}
+type Exec struct {
+	// Patience, if set, replaces the usual limit on the time that a tool takes.
+	Patience time.Duration
+}
+
+// A tool makes at most a few calls to the controller, except for a download.
+const (
+	toolPatience     = 2 * time.Minute
+	downloadPatience = 15 * time.Minute
+)
 
 // Run implements Runner.
-func (Exec) Run(tool string, stdin []byte, args ...string) ([]byte, error) {
+func (e Exec) Run(tool string, stdin []byte, args ...string) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
-	cmd := exec.Command(tool, args...)
+	patience := cmp.Or(e.Patience, toolPatience)
+	if tool == "resource-get" {
+		patience = cmp.Or(e.Patience, downloadPatience)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, tool, args...)
+	cmd.WaitDelay = time.Second
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if stdin != nil {
 		cmd.Stdin = bytes.NewReader(stdin)
@@ -67,6 +86,8 @@ func (Exec) Run(tool string, stdin []byte, args ...string) ([]byte, error) {
 	switch {
 	case err == nil:
 		return stdout.Bytes(), nil
+	case ctx.Err() != nil:
+		return nil, &ToolError{Tool: tool, Code: -1, Stderr: fmt.Sprintf("it gave no answer in %v", patience)}
 	case errors.As(err, &exit):
 		return nil, &ToolError{Tool: tool, Code: exit.ExitCode(), Stderr: stderr.String()}
 	case errors.Is(err, exec.ErrNotFound):

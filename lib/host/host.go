@@ -4,6 +4,7 @@ package host
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/juju/errors"
 )
@@ -61,6 +63,8 @@ type Host struct {
 	// Run starts a command and returns its standard output. It is the only
 	// way to start a process. A command that fails gives a *CommandError.
 	Run func(name string, args ...string) ([]byte, error) `json:"-"`
+	// Deadline, if set, is when Run gives up on any command.
+	Deadline time.Time `json:"-"`
 	// BeforeStep, if set, is called before each step of an atomic write. Its
 	// error fails that step.
 	BeforeStep func(step, path string) error `json:"-"`
@@ -152,12 +156,36 @@ func (e *CommandError) Error() string {
 	return fmt.Sprintf("%s exited with code %d: %s", e.Command, e.Code, strings.Join(strings.Fields(e.Stderr), " "))
 }
 
+// commandPatience covers a stop and a start that each take all that systemd
+// allows, and snapPatience a download.
+const (
+	commandPatience = 5 * time.Minute
+	snapPatience    = 15 * time.Minute
+)
+
 func (h *Host) execute(name string, args ...string) ([]byte, error) {
 	program := name
 	if h.Confined() && !filepath.IsAbs(name) {
 		program = h.Path("/usr/bin/" + name)
 	}
-	out, err := exec.Command(program, args...).Output()
+	patience := commandPatience
+	if name == "snap" {
+		patience = snapPatience
+	}
+	if !h.Deadline.IsZero() {
+		patience = min(patience, time.Until(h.Deadline))
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.WaitDelay = time.Second // A child of the command may keep its output open.
+	out, err := cmd.Output()
+	switch {
+	case err == nil, errors.Is(err, exec.ErrWaitDelay):
+		return out, nil
+	case ctx.Err() != nil:
+		return nil, errors.Errorf("cannot run %s: it ran out of time; the next hook tries again", name)
+	}
 	var exit *exec.ExitError
 	if errors.As(err, &exit) {
 		return out, &CommandError{Command: name, Code: exit.ExitCode(), Stderr: string(exit.Stderr)}
