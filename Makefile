@@ -32,7 +32,7 @@ CNI_SHA256 = $(CNI_SHA256_$(GOARCH))
 CNI_URL = https://github.com/containernetworking/plugins/releases/download/$(CNI_VERSION)/cni-plugins-linux-$(GOARCH)-$(CNI_VERSION).tgz
 CNI := dist/cni-plugins.tar.gz
 
-.PHONY: charm archive cni-plugins test quick demo soak bench docs lint lint-terraform clean help
+.PHONY: charm archive cni-plugins test test-pacemaker quick demo soak bench docs lint lint-terraform clean help
 
 charm: ## Pack the charm and the muster command into dist/ (GOARCH=arm64 for Arm)
 	$(GO) run ./charm/pack -arch $(GOARCH)
@@ -55,6 +55,9 @@ cni-plugins: ## Fetch the cni-plugins resource into dist/, and check its checksu
 
 test: ## Run every test, installing Kubernetes and etcd in the user's cache if need be
 	$(GOTEST) -count=1 -timeout 60m $(TESTFLAGS) $(LONGEST) ./...
+
+test-pacemaker: ## Check virtual addresses with crm and crm_simulate, which take root to install
+	PATH="$$PATH:/usr/sbin" $(GOTEST) -count=1 -tags pacemaker $(TESTFLAGS) ./tests/pacemaker
 
 # To cache a result, go test logs each file that the tests open, and then reads
 # that log into memory and looks each file up. That slows tests that run many

@@ -237,11 +237,15 @@ options:
   ha-cluster-dns:
     type: string
     default: ""
-    description: Not supported, as Muster does not drive hacluster. The name stays in the certificate.
+    description: |
+      DNS names in MAAS, separated by spaces, that hacluster points at a unit whose API server answers.
+      Workers are given the first. Needs the `ha` relation, and excludes `ha-cluster-vip`.
   ha-cluster-vip:
     type: string
     default: ""
-    description: Not supported, as Muster does not drive hacluster. The addresses stay in the certificate.
+    description: |
+      Virtual IPv4 or IPv6 addresses, separated by spaces, that hacluster keeps on a unit whose API server answers.
+      Workers are given the first. Needs the `ha` relation, and excludes `ha-cluster-dns`.
   ignore-kube-system-pods:
     type: string
     default: ""

@@ -28,6 +28,10 @@ provides:
     interface: tokens
 
 requires:
+  aws:
+    interface: aws-integration
+  azure:
+    interface: azure-integration
   certificates:
     interface: tls-certificates
   dns-provider:
@@ -36,22 +40,18 @@ requires:
     interface: etcd
   external-cloud-provider:
     interface: external_cloud_provider
+  gcp:
+    interface: gcp-integration
+  ha:
+    interface: hacluster
   loadbalancer-external:
     interface: loadbalancer
   loadbalancer-internal:
     interface: loadbalancer
   # The rest are declared so that a cluster which uses them can be refreshed.
   # Relating one is reported in the unit's status.
-  aws:
-    interface: aws-integration
-  azure:
-    interface: azure-integration
   ceph-client:
     interface: ceph-client
-  gcp:
-    interface: gcp-integration
-  ha:
-    interface: hacluster
   keystone-credentials:
     interface: keystone-credentials
   openstack:

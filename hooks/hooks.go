@@ -5,6 +5,8 @@ package hooks
 import (
 	"github.com/muster-charm/muster/hooks/internal/cluster"
 	"github.com/muster-charm/muster/hooks/internal/delivery"
+	"github.com/muster-charm/muster/hooks/internal/ha"
+	"github.com/muster-charm/muster/hooks/internal/integrator"
 	"github.com/muster-charm/muster/hooks/internal/inventory"
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/hooks/internal/machine"
@@ -18,7 +20,7 @@ import (
 
 var tokens = ledger.Feature{Start: takeover.StartLedger, Inherit: takeover.Inherit, RowsTravel: takeover.Deposited, Admitted: cluster.Admitted}
 
-var related = relations.Feature{API: machine.API, BuiltinDNS: cluster.DNSAddress, InheritedHA: takeover.Happened}
+var related = relations.Feature{API: machine.API, BuiltinDNS: cluster.DNSAddress, VirtualAddressHeld: ha.Held}
 
 // features take their turns within each phase in this order.
 var features = []reactive.Feature{
@@ -26,6 +28,8 @@ var features = []reactive.Feature{
 	people.Feature{Certificates: relations.Certificates, Endpoint: related.ExternalEndpoint, Revoke: tokens.Revoke},
 	inventory.Feature{API: machine.API},
 	related,
+	ha.Feature{API: machine.API, Inherited: takeover.Happened},
+	integrator.Feature{},
 	machine.Feature{
 		Certificates: relations.Certificates, Etcd: relations.Etcd, Runtime: relations.Runtime,
 		Network: relations.PodNetwork, DNS: relations.ClusterDNS, Endpoint: related.ExternalEndpoint,

@@ -58,6 +58,8 @@ type Host struct {
 	Hostname string `json:"hostname"`
 	// FQDN overrides the name that FullName would look up.
 	FQDN string `json:"fqdn,omitempty"`
+	// Metadata is the URL of the cloud's metadata service, or "" for none.
+	Metadata string `json:"metadata,omitempty"`
 	// Executable is the running binary, which is copied for the webhook.
 	Executable string `json:"-"`
 	// Run starts a command and returns its standard output. It is the only
@@ -93,6 +95,9 @@ func FromEnv(getenv func(string) string) (*Host, error) {
 		if !filepath.IsAbs(h.Root) {
 			return nil, errors.Errorf("cannot read %s: root %q is not an absolute path", EnvVar, h.Root)
 		}
+	} else {
+		// AWS, GCP and Azure all serve here. A host that EnvVar describes has only the service that it names.
+		h.Metadata = "http://169.254.169.254"
 	}
 	var err error
 	if h.Hostname == "" {

@@ -62,8 +62,6 @@ func Unsupported(raw Raw) []string {
 		{"default-storage", raw.DefaultStorage != "auto"},
 		{"enable-dashboard-addons", !raw.EnableDashboardAddons},
 		{"enable-metrics", !raw.EnableMetrics},
-		{"ha-cluster-dns", raw.HAClusterDNS != ""},
-		{"ha-cluster-vip", raw.HAClusterVIP != ""},
 		{"ignore-kube-system-pods", raw.IgnoreKubeSystemPods != ""},
 	} {
 		if option.changed {

@@ -250,7 +250,7 @@ func TestTokenOptionsAreRead(t *testing.T) {
 func TestChangedUnsupportedOptionIsReported(t *testing.T) {
 	for option, value := range (changes{
 		"default-storage": "ceph-ext4", "enable-dashboard-addons": false, "enable-metrics": false,
-		"ha-cluster-dns": "ha.example.test", "ha-cluster-vip": "10.0.0.2", "ignore-kube-system-pods": "coredns",
+		"ignore-kube-system-pods": "coredns",
 	}) {
 		assert.Equal(t, []string{option}, options.Unsupported(configured(t, changes{option: value})))
 	}

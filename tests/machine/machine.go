@@ -64,6 +64,7 @@ func New(config Config) (*Machine, error) {
 	m.Host = &host.Host{
 		Root: config.Root, Ports: host.DefaultPorts(), Executable: config.Executable, Run: m.run,
 		Hostname: config.Hostname, FQDN: config.Hostname + ".example.test",
+		Metadata: metadataService() + "/" + config.Hostname,
 	}
 	if !filepath.IsAbs(config.Root) || !m.Host.Confined() {
 		return nil, fmt.Errorf("cannot use %q as a machine's root: give an absolute directory other than /", config.Root)

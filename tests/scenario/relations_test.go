@@ -244,8 +244,7 @@ func TestWhatIsNotSupportedIsNamedInTheStatus(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Mode: cluster.Bare})
 	cp := c.Leader()
 	for endpoint, kind := range map[string]string{
-		"vault-kv": "vault-kv", "ha": "hacluster", "aws": "aws-integration", "gcp": "gcp-integration", "azure": "azure-integration",
-		"ceph-client": "ceph-client", "openstack": "openstack-integration", "keystone-credentials": "keystone-credentials",
+		"vault-kv": "vault-kv", "ceph-client": "ceph-client", "openstack": "openstack-integration", "keystone-credentials": "keystone-credentials",
 	} {
 		peer := juju.MustParseCharm(fmt.Sprintf("name: peer\nprovides: {client: {interface: %s}}", kind))
 		c.Deploy(endpoint, peer.With(func(*juju.Context) error { return nil }), 1)
@@ -256,7 +255,7 @@ func TestWhatIsNotSupportedIsNamedInTheStatus(t *testing.T) {
 		c.Settle()
 		assert.NotContains(t, cp.Status.Message, "unsupported")
 	}
-	c.App.SetConfig(map[string]string{"enable-metrics": "false", "ha-cluster-vip": "192.0.2.1"})
+	c.App.SetConfig(map[string]string{"enable-dashboard-addons": "false"})
 	c.Settle()
-	assert.Contains(t, cp.Status.Message, "unsupported options: enable-metrics, ha-cluster-vip")
+	assert.Contains(t, cp.Status.Message, "unsupported options: enable-dashboard-addons")
 }

@@ -197,20 +197,3 @@ func TestALostPlanKeepsTheDNSAddressThatWorkersHold(t *testing.T) {
 		})
 	}
 }
-
-// relateHACluster relates a hacluster that does nothing, and sets its virtual address.
-func relateHACluster(c *cluster.Cluster, address string) {
-	hacluster := juju.MustParseCharm("name: hacluster\nprovides: {ha: {interface: hacluster}}")
-	c.Deploy("hacluster", hacluster.With(func(*juju.Context) error { return nil }), 1)
-	c.Relate("cp:ha", "hacluster:ha")
-	c.App.SetConfig(map[string]string{"ha-cluster-vip": address})
-}
-
-func TestWorkersAreNotSentToAVirtualAddressThatNothingHolds(t *testing.T) {
-	t.Parallel()
-	c := cluster.Deploy(t, cluster.Options{Mode: cluster.Bare})
-	relateHACluster(c, "192.0.2.1")
-	worker := c.AddPool("metal", 1).Worker(0)
-	c.Settle()
-	assert.Equal(t, apiURLs(c.Leader()), worker.Control.APIEndpoints)
-}

@@ -34,6 +34,7 @@ var workingValues = map[string]string{
 	"dns-provider":                      "none",
 	"dns_domain":                        "example.test",
 	"extra_sans":                        "k8s.example.test",
+	"ha-cluster-dns":                    "ha.example.test",
 	"image-registry":                    "registry.example.test",
 	"kubelet-extra-args":                "v=1",
 	"kubelet-extra-config":              "maxPods: 50",
@@ -68,6 +69,9 @@ func TestEverySupportedOptionHasAnEffect(t *testing.T) {
 		assert.NotEmpty(t, set(option, workingValues[option]), option)
 		require.Equal(t, hooktool.Active, state(), "%s: %s", option, c.Leader().Status.Message)
 	}
+
+	set("ha-cluster-dns", "")
+	assert.NotEmpty(t, set("ha-cluster-vip", "192.0.2.2"))
 
 	// The effect of these two is the status.
 	c.App.Relations("cni")[0].Remove()

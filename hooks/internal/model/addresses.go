@@ -2,7 +2,6 @@ package model
 
 import (
 	"bytes"
-	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -55,13 +54,20 @@ var OwnAddresses = reactive.Fact(func(u *reactive.Unit) (Addresses, error) {
 	if err != nil {
 		return Addresses{}, err
 	}
+	raw, err := RawOptions(u)
+	if err != nil {
+		return Addresses{}, err
+	}
+	// Juju takes a virtual address for one of the unit that holds it just now.
+	unusable := func(address string) bool { return address == "" || isAmong(address, raw.HAClusterVIP) }
+	network.IngressAddresses = slices.DeleteFunc(network.IngressAddresses, unusable)
 	all := slices.Clone(network.IngressAddresses)
 	for _, device := range network.BindAddresses {
 		for _, address := range device.Addresses {
 			all = append(all, address.Value)
 		}
 	}
-	all = slices.DeleteFunc(all, func(address string) bool { return address == "" })
+	all = slices.DeleteFunc(all, unusable)
 	if lasting := u.Host.WithoutTemporary(all); len(lasting) > 0 {
 		network.IngressAddresses, all = u.Host.WithoutTemporary(network.IngressAddresses), lasting
 	}
@@ -76,8 +82,20 @@ var OwnAddresses = reactive.Fact(func(u *reactive.Unit) (Addresses, error) {
 	if err != nil && !errors.Is(err, errors.NotFound) {
 		return Addresses{}, err
 	}
-	return Addresses{NodeIPs: nodeIPs, Ingress: all[0], Public: cmp.Or(public, all[0]), All: all}, nil
+	if unusable(public) {
+		public = all[0]
+	}
+	return Addresses{NodeIPs: nodeIPs, Ingress: all[0], Public: public, All: all}, nil
 })
+
+// isAmong reports whether a list of IP addresses has one, however it is spelled.
+func isAmong(address, list string) bool {
+	ip, err := netip.ParseAddr(address)
+	return err == nil && slices.ContainsFunc(strings.Fields(list), func(text string) bool {
+		listed, _ := netip.ParseAddr(text)
+		return listed == ip
+	})
+}
 
 func onePerFamily(candidates []string) []string {
 	var ips []string

@@ -36,7 +36,7 @@ func TestARelationThatOldJujuStillListsWhileBreakingIsGone(t *testing.T) {
 
 func TestUnitAddresses(t *testing.T) {
 	find := func(network, public string) (Addresses, error) {
-		tools := cannedTools{"network-get": network, "unit-get": public}
+		tools := cannedTools{"network-get": network, "unit-get": public, "config-get": `{"ha-cluster-vip": "10.0.0.100 FD00:0::100"}`}
 		return OwnAddresses(reactive.NewUnit(hooktool.Env{Unit: "cp/0"}, tools, &host.Host{Root: t.TempDir()}))
 	}
 	found, err := find(`{"ingress-addresses": ["fd00::5", "10.0.0.5", "10.1.0.5"]}`, `"cp.example"`)
@@ -49,6 +49,10 @@ func TestUnitAddresses(t *testing.T) {
 		"ERROR public address not found")
 	require.NoError(t, err)
 	assert.Equal(t, Addresses{NodeIPs: []string{"10.0.0.5"}, Ingress: "n1.maas", Public: "n1.maas", All: []string{"n1.maas", "10.0.0.5"}}, found)
+
+	found, err = find(`{"ingress-addresses": ["fd00::100", "10.0.0.100", "10.0.0.5"]}`, `"10.0.0.100"`)
+	require.NoError(t, err)
+	assert.Equal(t, Addresses{NodeIPs: []string{"10.0.0.5"}, Ingress: "10.0.0.5", Public: "10.0.0.5", All: []string{"10.0.0.5"}}, found, "a virtual address is not the unit's")
 
 	_, err = find(`{}`, `"cp.example"`)
 	assert.True(t, reactive.IsWaiting(err), err)

@@ -18,8 +18,8 @@ type Feature struct {
 	API reactive.Input[*kube.Client]
 	// BuiltinDNS is the address of the cluster's own DNS service, or "".
 	BuiltinDNS reactive.Input[string]
-	// InheritedHA says that hacluster, if it is related, holds a virtual address already.
-	InheritedHA reactive.Input[bool]
+	// VirtualAddressHeld says that the hacluster on this machine holds the addresses in the options.
+	VirtualAddressHeld reactive.Input[bool]
 }
 
 // Handlers implements reactive.Feature.

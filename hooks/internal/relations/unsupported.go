@@ -9,9 +9,7 @@ import (
 )
 
 // unsupportedEndpoints are declared only so that Juju allows a refresh from the stock charm.
-var unsupportedEndpoints = []string{
-	"aws", "azure", "ceph-client", "gcp", "ha", "keystone-credentials", "openstack", "vault-kv",
-}
+var unsupportedEndpoints = []string{"ceph-client", "keystone-credentials", "openstack", "vault-kv"}
 
 // noteUnsupported names in the status whatever the operator asked for and does not get.
 func noteUnsupported(u *reactive.Unit, raw options.Raw) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/hacluster"
 	"github.com/muster-charm/muster/lib/relation/kubecontrol"
 	"github.com/muster-charm/muster/lib/relation/kubedns"
 	"github.com/muster-charm/muster/lib/relation/loadbalancer"
@@ -67,23 +68,22 @@ func (f Feature) workerOptions(u *reactive.Unit) (*kubecontrol.Options, error) {
 	if o.OwnBalancer != "" {
 		told.Endpoint = "https://" + o.OwnBalancer
 	} else if len(o.HAAddresses) > 0 {
-		if held, err := f.holdsVirtualAddress(u); err != nil {
-			return nil, err
-		} else if held {
-			told.Endpoint = loadbalancer.Internal.URL(o.HAAddresses[0])
-		}
+		told.Endpoint, err = f.virtualEndpoint(u, loadbalancer.Internal.URL(o.HAAddresses[0]))
 	}
-	return told, nil
+	return told, err
 }
 
-// holdsVirtualAddress reports whether hacluster does. Muster sets up none, but
-// one that exists goes on working.
-func (f Feature) holdsVirtualAddress(u *reactive.Unit) (bool, error) {
-	if related, err := model.IsRelated(u, "ha"); !related {
-		return false, err
-	}
-	inherited, err := f.InheritedHA(u)
-	return inherited, reactive.FatalOnly(err)
+// virtualEndpoint gives url once hacluster holds its address, and then for as
+// long as that is related: a new leader's own subordinate may have yet to join.
+func (f Feature) virtualEndpoint(u *reactive.Unit, url string) (string, error) {
+	return reactive.Gather(u, func(g *reactive.Gathering) string {
+		related := reactive.Get(g, func(u *reactive.Unit) (bool, error) { return model.IsRelated(u, hacluster.Endpoint) })
+		last := reactive.Get(g, workerPlan).Options
+		if related && last != nil && last.Endpoint == url || reactive.Get(g, f.VirtualAddressHeld) {
+			return url
+		}
+		return ""
+	})
 }
 
 // apiServerURL returns the URL of this unit's API server at address.

@@ -1,0 +1,37 @@
+package cluster
+
+import (
+	"github.com/muster-charm/muster/tests/charms"
+	"github.com/muster-charm/muster/tests/juju"
+)
+
+// AddHACluster deploys and relates the subordinate "hacluster". Give each unit
+// a crm_attribute with Provide.
+func (c *Cluster) AddHACluster() *charms.HACluster {
+	c.t.Helper()
+	hacluster := &charms.HACluster{}
+	c.Deploy("hacluster", hacluster.Charm(), 0)
+	c.relate("ha", "hacluster:ha")
+	return hacluster
+}
+
+// AddIntegrator deploys and relates the integrator of "aws", "gcp" or "azure".
+// Every machine's metadata service is a stand-in, which answers as all three.
+func (c *Cluster) AddIntegrator(cloud string) (*charms.Integrator, *juju.Relation) {
+	c.t.Helper()
+	integrator := &charms.Integrator{Cloud: cloud}
+	c.Deploy(cloud+"-integrator", integrator.Charm(), 1)
+	return integrator, c.relate(cloud, cloud+"-integrator:clients")
+}
+
+// Provide gives a Bare or Full unit one more program, by the name or path that a hook runs it by.
+func (cp *ControlPlane) Provide(program string, run func(args ...string) ([]byte, error)) {
+	others := cp.Host.Run
+	provided := cp.counting(func(_ string, args ...string) ([]byte, error) { return run(args...) })
+	cp.Host.Run = func(name string, args ...string) ([]byte, error) {
+		if name == program {
+			return provided(name, args...)
+		}
+		return others(name, args...)
+	}
+}
