@@ -1,5 +1,5 @@
-// Package kubebin finds real Kubernetes and etcd programs for tests and the
-// demo, and installs them in the user's cache if the machine has none.
+// Package kubebin finds real Kubernetes, etcd and Prometheus programs for tests
+// and the demo, and installs them in the user's cache if the machine has none.
 package kubebin
 
 import (
@@ -25,7 +25,7 @@ var Kubernetes = []string{"kube-apiserver", "kube-controller-manager", "kube-sch
 
 var programs = append([]string{"etcd"}, Kubernetes...)
 
-// Binaries holds absolute paths by program name: "etcd", and each of Kubernetes.
+// Binaries holds absolute paths by program name.
 type Binaries map[string]string
 
 // Find returns the programs from the directory KUBE_BIN, else from PATH, else
@@ -37,17 +37,38 @@ var found = sync.OnceValues(func() (Binaries, error) { return FindContext(contex
 
 // FindContext is Find with an installation that can be cancelled.
 func FindContext(ctx context.Context) (Binaries, error) {
-	f := finder{
+	return newFinder(kubernetesSuite, officialReleases(runtime.GOOS+"-"+runtime.GOARCH)).find(ctx)
+}
+
+// suite is programs that are installed together.
+type suite struct {
+	name string
+	// dir is its directory in the cache.
+	dir      string
+	programs []string
+	// fromPackages installs them under a prefix with the package manager called manager.
+	fromPackages func(f finder, ctx context.Context, prefix string) error
+	manager      string
+}
+
+var kubernetesSuite = suite{
+	name: "Kubernetes " + Version + " and etcd", dir: "kube", programs: programs,
+	fromPackages: finder.installConda, manager: "micromamba",
+}
+
+func newFinder(s suite, releases []release) finder {
+	return finder{
+		suite:    s,
 		explicit: os.Getenv("KUBE_BIN"),
 		path:     filepath.SplitList(os.Getenv("PATH")),
 		cacheDir: os.UserCacheDir,
-		releases: officialReleases(runtime.GOOS + "-" + runtime.GOARCH),
+		releases: releases,
 		progress: os.Stderr,
 	}
-	return f.find(ctx)
 }
 
 type finder struct {
+	suite
 	explicit string
 	path     []string
 	cacheDir func() (string, error)
@@ -57,16 +78,16 @@ type finder struct {
 
 func (f finder) find(ctx context.Context) (Binaries, error) {
 	if f.explicit != "" {
-		bins, err := locate(programs, append([]string{f.explicit}, f.path...)...)
+		bins, err := locate(f.programs, append([]string{f.explicit}, f.path...)...)
 		return bins, errors.Annotatef(err, "cannot use KUBE_BIN=%s or PATH", f.explicit)
 	}
-	if bins, err := locate(programs, f.path...); err == nil {
+	if bins, err := locate(f.programs, f.path...); err == nil {
 		return bins, nil
 	}
 	bins, err := f.cached(ctx)
 	if err != nil {
-		return nil, errors.Errorf("cannot find or install Kubernetes and etcd: %v\n"+
-			"Install micromamba, or put %s in one directory and set KUBE_BIN to it", err, strings.Join(programs, ", "))
+		return nil, errors.Errorf("cannot find or install %s: %v\n"+
+			"Install %s, or put %s in one directory and set KUBE_BIN to it", f.name, err, f.manager, strings.Join(f.programs, ", "))
 	}
 	return bins, nil
 }
@@ -78,35 +99,35 @@ func (f finder) cached(ctx context.Context) (Binaries, error) {
 	if err != nil {
 		return nil, err
 	}
-	prefix := filepath.Join(cache, "muster", "kube")
+	prefix := filepath.Join(cache, "muster", f.dir)
 	unlock, err := lock(prefix + ".lock")
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	if bins, err := locate(programs, filepath.Join(prefix, "bin")); err == nil {
+	if bins, err := locate(f.programs, filepath.Join(prefix, "bin")); err == nil {
 		return bins, nil
 	}
-	fmt.Fprintf(f.progress, "Installing Kubernetes %s and etcd in %s\n", Version, prefix)
-	bins, condaErr := install(ctx, prefix, f.installConda)
-	if condaErr == nil {
+	fmt.Fprintf(f.progress, "Installing %s in %s\n", f.name, prefix)
+	bins, packagesErr := f.install(ctx, prefix, f.fromPackages)
+	if packagesErr == nil {
 		return bins, nil
 	}
-	if bins, err = install(ctx, prefix, f.installReleases); err != nil {
-		return nil, errors.Errorf("from conda-forge: %v; from the official releases: %v", condaErr, err)
+	if bins, err = f.install(ctx, prefix, finder.installReleases); err != nil {
+		return nil, errors.Errorf("with %s: %v; from the official releases: %v", f.manager, packagesErr, err)
 	}
 	return bins, nil
 }
 
 // install fills a directory beside prefix and then renames it, so that an
 // interrupted run never leaves half a program in the cache.
-func install(ctx context.Context, prefix string, fill func(context.Context, string) error) (Binaries, error) {
+func (f finder) install(ctx context.Context, prefix string, fill func(finder, context.Context, string) error) (Binaries, error) {
 	partial := prefix + ".partial"
 	if err := os.RemoveAll(partial); err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(partial)
-	if err := fill(ctx, partial); err != nil {
+	if err := fill(f, ctx, partial); err != nil {
 		return nil, err
 	}
 	if err := os.RemoveAll(prefix); err != nil {
@@ -115,7 +136,7 @@ func install(ctx context.Context, prefix string, fill func(context.Context, stri
 	if err := os.Rename(partial, prefix); err != nil {
 		return nil, err
 	}
-	return locate(programs, filepath.Join(prefix, "bin"))
+	return locate(f.programs, filepath.Join(prefix, "bin"))
 }
 
 func (f finder) installConda(ctx context.Context, prefix string) error {

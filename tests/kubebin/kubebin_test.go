@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -29,7 +30,7 @@ func dirWith(t *testing.T, script string, names ...string) string {
 // bareFinder has an empty PATH and cache, and knows no release.
 func bareFinder(t *testing.T) (f finder, cachedBin string) {
 	cache := t.TempDir()
-	return finder{cacheDir: func() (string, error) { return cache, nil }, progress: io.Discard}, filepath.Join(cache, "muster/kube/bin")
+	return finder{suite: kubernetesSuite, cacheDir: func() (string, error) { return cache, nil }, progress: io.Discard}, filepath.Join(cache, "muster/kube/bin")
 }
 
 // serveReleases serves etcd with a pinned checksum and Kubernetes with a published one.
@@ -50,7 +51,7 @@ func serveReleases(t *testing.T, alter func(files map[string][]byte)) ([]release
 		}
 	}))
 	t.Cleanup(s.Close)
-	return []release{{s.URL + "/etcd", fmt.Sprintf("%x", sha256.Sum256(etcd))}, {url: s.URL + "/server"}}, &requests
+	return []release{{url: s.URL + "/etcd", checksum: fmt.Sprintf("%x", sha256.Sum256(etcd))}, {url: s.URL + "/server"}}, &requests
 }
 
 func TestExplicitDirectoryComesBeforePath(t *testing.T) {
@@ -105,6 +106,25 @@ func TestReleasesAreDownloadedOnceForAllCallers(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(cachedBin, "README.md"))
 }
 
+func TestAChecksumIsPickedFromAList(t *testing.T) {
+	f, _ := bareFinder(t)
+	f.releases, _ = serveReleases(t, func(files map[string][]byte) {
+		files["/sums"] = fmt.Appendf(nil, "%x  server\n%x  etcd\n", sha256.Sum256(files["/server"]), sha256.Sum256(files["/etcd"]))
+		delete(files, "/server.sha256")
+	})
+	f.releases[1].sums = strings.TrimSuffix(f.releases[1].url, "server") + "sums"
+	_, err := f.find(t.Context())
+	assert.NoError(t, err)
+}
+
+func TestPromtoolRuns(t *testing.T) {
+	bins, err := Prometheus()
+	require.NoError(t, err)
+	out, err := exec.Command(bins["promtool"], "--version").CombinedOutput()
+	require.NoError(t, err)
+	assert.Contains(t, string(out), "promtool, version")
+}
+
 func TestFailedInstallLeavesNothingAndSaysWhatToDo(t *testing.T) {
 	for cause, alter := range map[string]func(map[string][]byte){
 		"/etcd: its checksum is":                     func(files map[string][]byte) { files["/etcd"] = files["/server"] },
@@ -129,7 +149,7 @@ func TestServerTarballRunsTheRealPrograms(t *testing.T) {
 	tarball, err := bins.ServerTarball()
 	require.NoError(t, err)
 	dir := t.TempDir()
-	require.NoError(t, unpack(bytes.NewReader(tarball), dir))
+	require.NoError(t, unpack(bytes.NewReader(tarball), dir, programs))
 	out, err := exec.Command(filepath.Join(dir, "kube-apiserver"), "--version").Output()
 	require.NoError(t, err)
 	assert.Regexp(t, `^Kubernetes v1\.\d+`, string(out))

@@ -2,6 +2,7 @@ package kubebin
 
 import (
 	"archive/tar"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -21,8 +22,8 @@ import (
 const downloadTimeout = 30 * time.Minute
 
 // release is a tarball and its SHA-256. With no checksum of its own, it must
-// match the one that its project publishes beside it.
-type release struct{ url, checksum string }
+// match the one that its project publishes: in the list at sums, else beside it.
+type release struct{ url, checksum, sums string }
 
 // officialReleases returns nothing for a platform without them.
 func officialReleases(platform string) []release {
@@ -35,7 +36,7 @@ func officialReleases(platform string) []release {
 		return nil
 	}
 	return []release{
-		{"https://github.com/etcd-io/etcd/releases/download/" + etcd + "/etcd-" + etcd + "-" + platform + ".tar.gz", checksum},
+		{url: "https://github.com/etcd-io/etcd/releases/download/" + etcd + "/etcd-" + etcd + "-" + platform + ".tar.gz", checksum: checksum},
 		{url: "https://dl.k8s.io/v" + Version + "/kubernetes-server-" + platform + ".tar.gz"},
 	}
 }
@@ -49,7 +50,7 @@ func (f finder) installReleases(ctx context.Context, prefix string) error {
 		return err
 	}
 	for _, r := range f.releases {
-		if err := r.install(ctx, bin); err != nil {
+		if err := r.install(ctx, bin, f.programs); err != nil {
 			return errors.Annotatef(err, "cannot install %s", r.url)
 		}
 	}
@@ -57,13 +58,17 @@ func (f finder) installReleases(ctx context.Context, prefix string) error {
 }
 
 // install unpacks nothing until the whole download has matched its checksum.
-func (r release) install(ctx context.Context, bin string) error {
+func (r release) install(ctx context.Context, bin string, programs []string) error {
 	if r.checksum == "" {
 		var published strings.Builder
-		if err := download(ctx, r.url+".sha256", &published); err != nil {
+		if err := download(ctx, cmp.Or(r.sums, r.url+".sha256"), &published); err != nil {
 			return errors.Annotate(err, "cannot get its checksum")
 		}
-		r.checksum, _, _ = strings.Cut(strings.TrimSpace(published.String()), " ")
+		for line := range strings.Lines(published.String()) {
+			if words := strings.Fields(line); len(words) == 1 || len(words) == 2 && words[1] == path.Base(r.url) {
+				r.checksum = words[0]
+			}
+		}
 	}
 	archive, err := os.CreateTemp(filepath.Dir(bin), "download")
 	if err != nil {
@@ -81,7 +86,7 @@ func (r release) install(ctx context.Context, bin string) error {
 	if _, err := archive.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	return unpack(archive, bin)
+	return unpack(archive, bin, programs)
 }
 
 func download(ctx context.Context, url string, to io.Writer) error {
@@ -103,8 +108,8 @@ func download(ctx context.Context, url string, to io.Writer) error {
 	return err
 }
 
-// unpack copies the known programs from a gzipped tar into bin.
-func unpack(archive io.Reader, bin string) error {
+// unpack copies programs from a gzipped tar into bin.
+func unpack(archive io.Reader, bin string, programs []string) error {
 	unzipped, err := gzip.NewReader(archive)
 	if err != nil {
 		return err
