@@ -66,6 +66,7 @@ func TestOnARealAPIServer(t *testing.T) {
 		"objects made by create are taken over": testTakeOver,
 		"a new kind can be used at once":        testNewKind,
 		"a Node edit survives a race":           testEditNode,
+		"listed Nodes are as read one by one":   testListNodes,
 		"long lists come whole":                 testSecrets,
 		"the lease names its host":              testLeases,
 		"an operator's manifest is applied":     testApply,
@@ -166,4 +167,27 @@ func testApply(t *testing.T, c *cluster) {
 	assert.ErrorContains(t, err, "policyTipes")
 	_, err = apply(`{"apiVersion":"example.com/v1","kind":"Widget","metadata":{"name":"w"}}`)
 	assert.EqualError(t, err, "cannot apply widget.example.com/w: the cluster has no kind Widget in example.com/v1")
+}
+
+func testListNodes(t *testing.T, c *cluster) {
+	const pastAPage = 251
+	for i := range pastAPage {
+		c.do(t, http.MethodPost, "/api/v1/nodes", fmt.Sprintf(`{"metadata": {"name": "z-%03d"}}`, i))
+	}
+	c.do(t, http.MethodPost, "/api/v1/nodes", `{"metadata": {"name": "zz", "labels": {"a": "b", "c": ""}, "annotations": {"d": "é"}},
+		"spec": {"taints": [{"key": "k", "value": "v", "effect": "NoExecute", "timeAdded": "2026-03-01T09:00:00Z"}]},
+		"status": {"conditions": [{"type": "Ready", "status": "True"}], "images": [{"names": ["pause"]}]}}`)
+	all, err := c.Nodes(t.Context())
+	require.NoError(t, err)
+	require.Greater(t, len(all), pastAPage)
+	last, err := c.Node(t.Context(), "zz")
+	require.NoError(t, err)
+	assert.Equal(t, last, all[len(all)-1])
+	assert.True(t, last.Ready())
+
+	stranger, err := kube.New(c.server.URL, nil, "unknown", c)
+	require.NoError(t, err)
+	_, err = stranger.Nodes(t.Context())
+	assert.ErrorIs(t, err, errors.Unauthorized)
+	assert.EqualError(t, err, "cannot list Nodes: Unauthorized")
 }

@@ -10,13 +10,13 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/juju/errors"
+	"google.golang.org/protobuf/protoadapt"
 
 	"github.com/muster-charm/muster/lib/token"
 )
@@ -47,6 +47,8 @@ type Client struct {
 	token  token.Value
 	http   *http.Client
 	silent error
+	// answer is reused, so that page after page makes no garbage.
+	answer bytes.Buffer
 	// resources are the kinds that discovery has told of so far.
 	resources map[Kind]resource
 }
@@ -63,6 +65,8 @@ func New(server string, ca []byte, tok token.Value, transport http.RoundTripper)
 		transport = &http.Transport{
 			TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 			IdleConnTimeout: requestTimeout,
+			// The server is on this machine.
+			DisableCompression: true,
 		}
 	}
 	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
@@ -127,6 +131,7 @@ func list[T any](ctx context.Context, c *Client, collection string, query url.Va
 }
 
 // send makes one request. Body and into are JSON values, and either may be nil.
+// The answer comes as protobuf if into is a message.
 func (c *Client) send(ctx context.Context, method, path, contentType string, body, into any) error {
 	if c.silent != nil {
 		return c.silent
@@ -136,6 +141,10 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 	request, err := c.newRequest(ctx, method, path, contentType, body)
 	if err != nil {
 		return err
+	}
+	asMessage, isMessage := into.(protoadapt.MessageV1)
+	if isMessage {
+		request.Header.Set("Accept", typeProtobuf)
 	}
 	code, answer, err := c.exchange(request)
 	switch {
@@ -148,10 +157,12 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 	if method != http.MethodGet && c.OnChange != nil {
 		c.OnChange(describeWrite(request, code, answer))
 	}
-	if into == nil {
-		return nil
+	if isMessage {
+		err = unmarshalProtobuf(answer, asMessage)
+	} else if into != nil {
+		err = json.Unmarshal(answer, into)
 	}
-	return errors.Annotate(json.Unmarshal(answer, into), "cannot read the API server's answer")
+	return errors.Annotate(err, "cannot read the API server's answer")
 }
 
 // describeWrite names the object, which the path of a POST does not.
@@ -195,6 +206,7 @@ func (c *Client) exchange(request *http.Request) (code int, body []byte, err err
 		return 0, nil, err
 	}
 	defer response.Body.Close()
-	body, err = io.ReadAll(response.Body)
-	return response.StatusCode, body, err
+	c.answer.Reset()
+	_, err = c.answer.ReadFrom(response.Body)
+	return response.StatusCode, c.answer.Bytes(), err
 }

@@ -35,13 +35,17 @@ func noAnswer(err error) error {
 	return errors.WithType(err, Unavailable)
 }
 
+// status is the object with which the API server explains a refusal.
+type status struct {
+	Message string `json:"message" protobuf:"bytes,3,opt,name=message,proto3"`
+	Reason  string `json:"reason" protobuf:"bytes,4,opt,name=reason,proto3"`
+}
+
 // refusal turns an answer that is not a success into an error of the right kind.
 func refusal(code int, body []byte) error {
-	var status struct {
-		Message string `json:"message"`
-		Reason  string `json:"reason"`
-	}
-	if json.Unmarshal(body, &status) != nil || status.Message == "" {
+	status := &status{}
+	unread := json.Unmarshal(body, status) != nil && unmarshalProtobuf(body, &statusAnswer{Status: status}) != nil
+	if unread || status.Message == "" {
 		status.Message = plainCause(code, body)
 	}
 	err := errors.New(status.Message)

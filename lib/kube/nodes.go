@@ -38,8 +38,8 @@ type NodeStatus struct {
 
 // Condition is one aspect of a Node's health.
 type Condition struct {
-	Type   string `json:"type"`
-	Status string `json:"status"`
+	Type   string `json:"type" protobuf:"bytes,1,opt,name=type,proto3"`
+	Status string `json:"status" protobuf:"bytes,2,opt,name=status,proto3"`
 }
 
 // Ready reports whether the Node's Ready condition is true.
@@ -49,8 +49,24 @@ func (n Node) Ready() bool {
 
 // Nodes returns every Node, sorted by name.
 func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
-	nodes, err := list[Node](ctx, c, nodesPath, url.Values{})
-	return nodes, errors.Annotate(err, "cannot list Nodes")
+	var nodes []Node
+	query := url.Values{"limit": {pageSize}}
+	for {
+		var answer nodesAnswer
+		if err := c.get(ctx, nodesPath+"?"+query.Encode(), &answer); err != nil {
+			return nil, errors.Annotate(err, "cannot list Nodes")
+		}
+		if answer.Page == nil || answer.Page.Meta == nil {
+			return nil, errors.New("cannot list Nodes: the answer is no list")
+		}
+		for _, item := range answer.Page.Items {
+			nodes = append(nodes, item.node())
+		}
+		if answer.Page.Meta.Continue == "" {
+			return nodes, nil
+		}
+		query.Set("continue", answer.Page.Meta.Continue)
+	}
 }
 
 // Node returns one Node, or an errors.NotFound.
