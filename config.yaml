@@ -182,8 +182,10 @@ options:
     type: string
     default: ""
     description: |
-      Flags for kube-apiserver, which override Muster's own: `key=value` without
-      dashes, separated by spaces. A bare key means `true`. Put a value that holds
+      Flags for kube-apiserver: `key=value` without dashes, separated by spaces, 32 KiB
+      at most. A flag overrides Muster's, but adds to a list that the cluster relies on,
+      such as `enable-admission-plugins`. A repeated key is passed on with each of its
+      values, and a bare key means `true`. Put a value that holds
       spaces in single or double quotes; inside double quotes, write `\"` and `\\`
       for a quote and a backslash. Every other character stands for itself:
 

@@ -62,7 +62,7 @@ func (c Cluster) APIServer(in APIServer) (service.Spec, error) {
 		User:   string(service.APIServer),
 	}
 
-	spec := service.Spec{Name: service.APIServer, Flags: c.apiServerFlags(in), Extra: service.Flags(c.Options.APIServerArgs)}
+	spec := service.Spec{Name: service.APIServer, Flags: c.apiServerFlags(in)}
 	// A file without content is removed, and its flags are left out.
 	add := func(file service.File, flags ...string) {
 		spec.Files = append(spec.Files, file)
@@ -94,7 +94,7 @@ func (c Cluster) APIServer(in APIServer) (service.Spec, error) {
 		spec.Flags["encryption-provider-config"] = c.Host.Path(host.EncryptionConfig)
 		spec.Reads = append(spec.Reads, host.EncryptionConfig)
 	}
-	return spec, nil
+	return withExtra(spec, c.Options.APIServerArgs), nil
 }
 
 func (c Cluster) apiServerFlags(in APIServer) service.Flags {

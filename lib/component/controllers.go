@@ -46,7 +46,7 @@ func (c Cluster) ControllerManager() (service.Spec, error) {
 	return service.Spec{
 		Name:  service.ControllerManager,
 		Flags: flags,
-		Extra: service.Flags(c.Options.ControllerManagerArgs),
+		Extra: service.Extra(c.Options.ControllerManagerArgs),
 		Files: []service.File{login},
 		Reads: []string{host.ServerCert, host.ServiceAccountKey},
 	}, nil
@@ -79,7 +79,7 @@ func (c Cluster) Scheduler() (service.Spec, error) {
 	return service.Spec{
 		Name:  service.Scheduler,
 		Flags: flags,
-		Extra: service.Flags(c.Options.SchedulerArgs),
+		Extra: service.Extra(c.Options.SchedulerArgs),
 		Files: []service.File{login, config},
 	}, err
 }

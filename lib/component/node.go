@@ -102,7 +102,7 @@ func (c Cluster) Kubelet(node Node) (service.Spec, error) {
 	return service.Spec{
 		Name:  service.Kubelet,
 		Flags: flags,
-		Extra: service.Flags(c.Options.KubeletArgs),
+		Extra: service.Extra(c.Options.KubeletArgs),
 		Files: []service.File{login, file},
 		Reads: []string{host.ServerCert},
 	}, err
@@ -144,7 +144,7 @@ func (c Cluster) Proxy(node Node) (service.Spec, error) {
 	return service.Spec{
 		Name:  service.Proxy,
 		Flags: service.Flags{"config": h.Path(file.Path), "v": "0"},
-		Extra: service.Flags(c.Options.ProxyArgs),
+		Extra: service.Extra(c.Options.ProxyArgs),
 		Files: []service.File{login, file},
 	}, err
 }

@@ -19,12 +19,12 @@ func (c Cluster) ProxyFor(configuration string, inside ...string) proxy.Settings
 // APIServerEnvironment returns the variables of the API server.
 func (c Cluster) APIServerEnvironment(in APIServer) map[string]string {
 	inside := []string{in.AdvertiseAddress}
-	for member := range strings.SplitSeq(in.Etcd.ConnectionString+","+c.Options.APIServerArgs["etcd-servers"], ",") {
+	for member := range strings.SplitSeq(in.Etcd.ConnectionString+","+strings.Join(c.Options.APIServerArgs["etcd-servers"], ","), ",") {
 		if u, err := url.Parse(member); err == nil {
 			inside = append(inside, u.Hostname())
 		}
 	}
-	configuration := slices.Concat(service.Flags(c.Options.APIServerArgs).Args(),
+	configuration := slices.Concat(service.Extra(c.Options.APIServerArgs).Args(),
 		[]string{c.Options.AuditWebhookConfig, c.Options.AuthorizationWebhookConfig})
 	return c.ProxyFor(strings.Join(configuration, " "), inside...).Environment()
 }

@@ -2,14 +2,37 @@ package options
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/juju/errors"
 )
 
-// Args holds command-line flags: values by name, without dashes.
-type Args map[string]string
+// maxArgs is the most bytes that an option of extra arguments may hold.
+const maxArgs = 32 << 10
+
+// Args holds command-line flags by name, without dashes. Each has every value
+// that it was given, in order.
+type Args map[string][]string
+
+// Last returns the value that counts for a flag that takes one, or "".
+func (a Args) Last(flag string) string {
+	if values := a[flag]; len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}
+
+// Items returns all the items of a flag that takes a list with commas, each once.
+func (a Args) Items(flag string) (items []string) {
+	for item := range strings.SplitSeq(strings.Join(a[flag], ","), ",") {
+		if item = strings.TrimSpace(item); item != "" && !slices.Contains(items, item) {
+			items = append(items, item)
+		}
+	}
+	return items
+}
 
 var (
 	flagPattern = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9_.]*$`)
@@ -19,9 +42,12 @@ var (
 )
 
 // parseArgs reads key[=value] words. A quote is special only as the first
-// character of a value, so JSON and the like need no escaping. The last of two
-// equal keys wins. Errors quote no value, since a flag may carry a password.
+// character of a value, so JSON and the like need no escaping. Errors quote no
+// value, since a flag may carry a password.
 func parseArgs(text string) (Args, error) {
+	if len(text) > maxArgs {
+		return nil, errors.Errorf("it is longer than %d KiB: move settings into a configuration file", maxArgs>>10)
+	}
 	args := Args{}
 	for n := 1; ; n++ {
 		if text = strings.TrimLeftFunc(text, unicode.IsSpace); text == "" {
@@ -47,7 +73,8 @@ func parseArgs(text string) (Args, error) {
 		if strings.ContainsFunc(value, unicode.IsControl) {
 			return nil, errors.Errorf("the value of %s holds a line break or another control character: remove it", key)
 		}
-		args[key], text = value, rest
+		key = strings.ReplaceAll(key, "_", "-") // Kubernetes takes either spelling.
+		args[key], text = append(args[key], value), rest
 	}
 }
 
@@ -58,12 +85,20 @@ func cutWord(text string) (word, rest string) {
 	return text, ""
 }
 
-// parseAPIServerArgs also refuses the one flag that would lock every unit out.
+// parseAPIServerArgs also refuses the flags that cannot stand beside Muster's.
 func parseAPIServerArgs(text string) (Args, error) {
-	const flag = "authentication-token-webhook-config-file"
 	args, err := parseArgs(text)
-	if _, ok := args[flag]; ok {
-		return nil, errors.Errorf("%s would turn off every token of Muster's: remove it, and set the option authn-webhook-endpoint", flag)
+	for _, refused := range []struct{ flag, why string }{
+		{"authentication-token-webhook-config-file", "would turn off every token of Muster's: remove it, and set the option authn-webhook-endpoint"},
+		{"admission-control", "would replace every admission plugin: use enable-admission-plugins and disable-admission-plugins"},
+		{"service-cluster-ip-range", "would reach neither the certificate nor the other services: remove it, and set the option service-cidr"},
+	} {
+		if args[refused.flag] != nil {
+			return nil, errors.Errorf("%s %s", refused.flag, refused.why)
+		}
+	}
+	if args["authorization-mode"] != nil && args["authorization-config"] != nil {
+		return nil, errors.New("authorization-config replaces authorization-mode: remove one of them")
 	}
 	return args, err
 }

@@ -123,6 +123,7 @@ func parseCluster(p *parser, raw Raw) Cluster {
 		KubeletConfig:         field(p, "kubelet-extra-config", raw.KubeletExtraConfig, parseExtraConfig),
 		ProxyConfig:           field(p, "proxy-extra-config", raw.ProxyExtraConfig, parseExtraConfig),
 	}
+	p.check("api-extra-args", c.addExtraAuthorizers())
 	p.check("authorization-mode", c.checkAuthorizers())
 	if !strings.EqualFold(raw.EnableNvidiaPlugin, "false") {
 		p.check("enable-nvidia-plugin", errors.New("it is retired: set it to false, and deploy the NVIDIA GPU operator"))
@@ -146,13 +147,29 @@ func parseAuthorizationModes(text string) ([]string, error) {
 	return modes, nil
 }
 
+// addExtraAuthorizers moves the modes of an extra argument in with the option's.
+// Those that the argument names come last, in its order.
+func (c *Cluster) addExtraAuthorizers() error {
+	const flag = "authorization-mode"
+	items := c.APIServerArgs.Items(flag)
+	delete(c.APIServerArgs, flag)
+	if len(items) == 0 {
+		return nil
+	}
+	added, err := parseAuthorizationModes(strings.Join(items, ","))
+	others := slices.DeleteFunc(c.AuthorizationModes, func(mode string) bool { return slices.Contains(added, mode) })
+	c.AuthorizationModes = append(others, added...)
+	return errors.Annotate(err, flag)
+}
+
 // checkAuthorizers refuses a mode without its file, with which the API server does not start.
 func (c Cluster) checkAuthorizers() error {
 	switch {
+	case c.APIServerArgs.Last("authorization-config") != "":
 	case slices.Contains(c.AuthorizationModes, "Webhook") && c.AuthorizationWebhookConfig == "" &&
-		c.APIServerArgs["authorization-webhook-config-file"] == "":
+		c.APIServerArgs.Last("authorization-webhook-config-file") == "":
 		return errors.New("the Webhook mode has no configuration: set the option authorization-webhook-config-file, or drop the mode")
-	case slices.Contains(c.AuthorizationModes, "ABAC") && c.APIServerArgs["authorization-policy-file"] == "":
+	case slices.Contains(c.AuthorizationModes, "ABAC") && c.APIServerArgs.Last("authorization-policy-file") == "":
 		return errors.New("the ABAC mode has no policy: add authorization-policy-file=PATH to api-extra-args, or drop the mode")
 	}
 	return nil

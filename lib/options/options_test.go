@@ -142,6 +142,10 @@ func TestInvalidOptionIsNamedWithItsCure(t *testing.T) {
 
 		{"api-extra-args", "--v=2", "without dashes"},
 		{"api-extra-args", "authentication-token-webhook-config-file=/a", "set the option authn-webhook-endpoint"},
+		{"api-extra-args", "admission-control=AlwaysAdmit", "use enable-admission-plugins"},
+		{"api-extra-args", "service_cluster_ip_range=10.0.0.0/24", "set the option service-cidr"},
+		{"api-extra-args", "authorization-mode=RBAC authorization-config=/a", "remove one of them"},
+		{"api-extra-args", "authorization-mode=RABC", "RBAC"},
 		{"controller-manager-extra-args", "v=2 =3", "argument 2"},
 		{"scheduler-extra-args", `a="b c`, "close it"},
 		{"kubelet-extra-args", `a='b'c`, "close it"},
@@ -253,5 +257,17 @@ func TestChangedUnsupportedOptionIsReported(t *testing.T) {
 		"ignore-kube-system-pods": "coredns",
 	}) {
 		assert.Equal(t, []string{option}, options.Unsupported(configured(t, changes{option: value})))
+	}
+}
+
+func TestAnExtraAuthorizationModeAddsToTheOption(t *testing.T) {
+	for modes, want := range map[string][]string{
+		"Webhook":           {"Node", "RBAC", "Webhook"},
+		"Node,Webhook,RBAC": {"Node", "Webhook", "RBAC"},
+		"RBAC":              {"Node", "RBAC"},
+	} {
+		c := cluster(t, changes{"api-extra-args": "authorization-mode=" + modes, "authorization-webhook-config-file": webhookConfig})
+		assert.Equal(t, want, c.AuthorizationModes)
+		assert.Empty(t, c.APIServerArgs)
 	}
 }

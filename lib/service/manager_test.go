@@ -19,9 +19,9 @@ import (
 var stableSnaps = service.Release{Channel: "1.34/stable"}
 
 // awkward holds everything that systemd or a shell would make something of.
-var awkward = service.Flags{
-	"spaces": " a  b\t", "quotes": `'a' "b" \"c\`, "dollar": "$HOME ${X} $$ $(echo) `echo`",
-	"percent": "memory.available<5%,%h%%", "empty": "", "json": `{"a": [1; 2]} # é *`,
+var awkward = service.Extra{
+	"spaces": {" a  b\t"}, "quotes": {`'a' "b" \"c\`}, "dollar": {"$HOME ${X} $$ $(echo) `echo`"},
+	"percent": {"memory.available<5%,%h%%"}, "empty": {""}, "json": {`{"a": [1; 2]} # é *`}, "repeated": {"b", "a"},
 }
 
 func newMachine(t *testing.T) *machine.Machine {
@@ -216,10 +216,10 @@ func TestRealBinariesVetTheOperatorsFlags(t *testing.T) {
 	require.NoError(t, err)
 	manager := observe(t, m)
 	for _, name := range service.Daemons() {
-		vet := func(flags service.Flags) error { return manager.Vet(r, service.Spec{Name: name, Extra: flags}) }
-		assert.NoError(t, vet(service.Flags{"v": "3"}))
-		assert.EqualError(t, vet(service.Flags{"no-such": "s3cret"}), string(name)+" has no flag no-such: correct or remove it")
-		assert.EqualError(t, vet(service.Flags{"v": "s3cret"}), string(name)+" refuses the value of v: see "+string(name)+" --help")
+		vet := func(flags service.Extra) error { return manager.Vet(r, service.Spec{Name: name, Extra: flags}) }
+		assert.NoError(t, vet(service.Extra{"v": {"3"}}))
+		assert.EqualError(t, vet(service.Extra{"no-such": {"s3cret"}}), string(name)+" has no flag no-such: correct or remove it")
+		assert.EqualError(t, vet(service.Extra{"v": {"s3cret"}}), string(name)+" refuses the value of v: see "+string(name)+" --help")
 	}
 }
 

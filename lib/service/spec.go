@@ -72,11 +72,17 @@ func WriteFiles(h *host.Host, files ...File) error {
 // Flags are command-line flags by name, without dashes.
 type Flags map[string]string
 
+// Extra holds the operator's flags. One with several values is repeated, and
+// the service decides whether they add up or the last one counts.
+type Extra map[string][]string
+
 // Args returns the flags as arguments, sorted by name.
-func (f Flags) Args() []string {
-	args := make([]string, 0, len(f))
-	for _, name := range slices.Sorted(maps.Keys(f)) {
-		args = append(args, "--"+name+"="+f[name])
+func (e Extra) Args() []string {
+	args := make([]string, 0, len(e))
+	for _, name := range slices.Sorted(maps.Keys(e)) {
+		for _, value := range e[name] {
+			args = append(args, "--"+name+"="+value)
+		}
 	}
 	return args
 }
@@ -85,8 +91,8 @@ func (f Flags) Args() []string {
 type Spec struct {
 	Name  Name
 	Flags Flags
-	// Extra holds the operator's flags, which override Flags.
-	Extra Flags
+	// Extra overrides Flags.
+	Extra Extra
 	// Env holds the service's environment variables, which only root can read.
 	Env map[string]string
 	// Files are written for the service.
@@ -97,8 +103,10 @@ type Spec struct {
 
 // Args returns the service's arguments.
 func (s Spec) Args() []string {
-	flags := Flags{}
-	maps.Copy(flags, s.Flags)
+	flags := Extra{}
+	for name, value := range s.Flags {
+		flags[name] = []string{value}
+	}
 	maps.Copy(flags, s.Extra)
 	return flags.Args()
 }

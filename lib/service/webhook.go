@@ -97,5 +97,5 @@ func serveCommand(h *host.Host, flags Flags) []string {
 	flags["forward-file"] = h.Path(host.ForwardFile)
 	flags["stock-kubeconfig"] = h.Path(host.StockKubeconfig)
 	revoked := []string{"--revoked-file=" + h.Path(webhook.RevokedInMemory), "--revoked-file=" + h.Path(webhook.RevokedOnDisk)}
-	return slices.Concat([]string{h.Path(host.Binary), "serve"}, flags.Args(), revoked)
+	return slices.Concat([]string{h.Path(host.Binary), "serve"}, Spec{Flags: flags}.Args(), revoked)
 }

@@ -55,6 +55,7 @@ func (f Feature) Handlers() reactive.Schedule {
 			{Name: "set-sysctls", When: staying, Run: reactive.With(model.Options, setSysctls)},
 			f.serviceHandler(service.Kubelet, "kubelet-extra-args", f.kubeletSpec),
 			f.serviceHandler(service.Proxy, "proxy-extra-args", proxySpec),
+			{Name: "note-cautions", When: staying, Run: reactive.With(model.Options, noteCautions)},
 			{Name: "prune-binaries", When: staying, Run: reactive.With2(Running, Attached, pruneBinaries)},
 			{Name: "publish-version", When: staying, Run: reactive.With2(Running, Services, publishVersion)},
 			{Name: "open-api-port", When: staying, Run: openAPIPort},

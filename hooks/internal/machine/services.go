@@ -80,6 +80,13 @@ func vetExtraArgs(manager *service.Manager, release service.Release, spec servic
 	return nil
 }
 
+func noteCautions(u *reactive.Unit, o options.Cluster) error {
+	for _, line := range component.Cautions(o) {
+		u.Warn("%s", line)
+	}
+	return nil
+}
+
 func setSysctls(u *reactive.Unit, o options.Cluster) error {
 	err := service.SetSysctls(u.Host, o.Sysctl)
 	if u.Host.InContainer() {
