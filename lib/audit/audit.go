@@ -22,6 +22,9 @@ type Trail struct {
 	Backups  int
 }
 
+// At returns a unit's trail, which keeps about a million lines.
+func At(path string) Trail { return Trail{Path: path, MaxBytes: 20 << 20, Backups: 9} }
+
 // Line is one thing that happened to one token.
 type Line struct {
 	Time       time.Time       `json:"time"`

@@ -3,6 +3,7 @@ package cli_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -123,6 +124,23 @@ func TestIdentify(t *testing.T) {
 	got := run(t, secret, "identify", tokenFile(t, secret+",ann,u1,,,,,2020-01-01T00:00:00Z"))
 	assert.Equal(t, 1, got.code)
 	assert.Contains(t, got.errOut, "the token is expired")
+}
+
+func TestIdentifyNamesEveryTokenInWhatWasFound(t *testing.T) {
+	machine := onAUnit(t)
+	const retired = "muster_cccccccccccc_" + secret
+	event := `{"time":"2026-02-0%dT09:00:00Z","generation":1,"event":%q,"token-id":"cccccccccccc","holder":"vm/2","role":"client","reason":%q}` + "\n"
+	writeFile(t, machine.Path(host.AuditFile)+".1", fmt.Sprintf(event, 1, "issued", "joined"))
+	writeFile(t, machine.Path(host.AuditFile), "cut short\n"+fmt.Sprintf(event, 2, "retired", "replaced"))
+	found := "users:\n- name: ci\n  user:\n    token: " + liveToken + "\n" +
+		`{"msg":"curl -H \"Authorization: Bearer ` + retired + `\" failed"}` + "\nGET /?access_token=" + secret + "&again=" + liveToken + "\n"
+	got := run(t, found, "identify", "--format", "csv")
+	assert.Equal(t, outcome{1, `holder,application,role,user,groups,token-id,state,issued,expires,last-used,note
+vm/0,vm,kubelet,system:node:a,"system:nodes,muster:nodes:vm",0123456789ab,retiring,2026-01-02T03:04:05Z,,2026-03-04T05:06:07Z,
+u1,,,'=ann,dev,,active,,,,
+vm/2,,client,,,cccccccccccc,retired,2026-02-01T09:00:00Z,2026-02-02T09:00:00Z,,replaced
+`, "muster identify: vm/2: the token is retired, and the webhook refuses it\n"}, got)
+	assert.Contains(t, run(t, strings.Repeat("x", 16<<20+1), "identify").errOut, "more than 16 MiB")
 }
 
 func TestIdentifyStopsWaitingWhenInterrupted(t *testing.T) {

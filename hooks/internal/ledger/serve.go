@@ -16,12 +16,6 @@ import (
 	"github.com/muster-charm/muster/lib/words"
 )
 
-// The audit trail keeps about a million lines.
-const (
-	auditFileBytes = 20 << 20
-	auditBackups   = 9
-)
-
 // projection is what this unit's token file shows.
 type projection struct {
 	from    Opened
@@ -128,8 +122,7 @@ func (p projection) remember(u *reactive.Unit, content []byte) error {
 	for _, e := range events {
 		u.Changed(e.String())
 	}
-	trail := audit.Trail{Path: u.Host.Path(host.AuditFile), MaxBytes: auditFileBytes, Backups: auditBackups}
-	u.Report(trail.Append(events))
+	u.Report(audit.At(u.Host.Path(host.AuditFile)).Append(events))
 	c := p.copy()
 	if len(p.added) == 0 {
 		c.File = fileDigest(content)
