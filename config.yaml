@@ -19,15 +19,16 @@ options:
     type: string
     default: 10m
     description: |
-      How long a unit's old tokens stay valid after one of its new tokens is
-      first seen in use. This is a minimum: they go at the next hook after it.
+      How long an old token stays valid after its successor is first seen in use
+      or, if the old one was never used, after its successor is sent. This is a
+      minimum: it goes at the next hook after that.
   token-delivery:
     type: string
     default: auto
     description: |
-      How tokens reach related units. `auto` uses a Juju secret for each unit
-      that offers schema 1, and the databag for the others. `secrets` uses a
-      secret for every unit that sends `schema_vers`. `databag` never uses secrets.
+      How tokens reach related units. `auto` and `secrets` use a Juju secret for
+      each unit that sends `schema_vers`, as the stock worker does from 1.32 on, and
+      the databag for the others. `databag` never uses secrets.
   pools:
     type: string
     default: ""

@@ -40,7 +40,7 @@ var features = []reactive.Feature{
 		API: machine.API, Services: machine.Services, Attached: machine.Attached,
 		Running: machine.Running, CanDecrypt: machine.CanDecryptSecrets,
 	},
-	delivery.Feature{},
+	delivery.Feature{Cilium: relations.Cilium},
 }
 
 var charm = reactive.Charm{

@@ -18,6 +18,9 @@ type SecretInfo struct {
 	// ID is a URI of the form secret:<id>.
 	ID       string
 	Revision int
+	// Grantees are the tags of those who were granted it, such as unit-vm-0. Early
+	// releases of Juju 3 show none.
+	Grantees []string
 }
 
 // AddSecret makes a secret owned by the application, on the leader.
@@ -62,12 +65,19 @@ func (c *Client) SecretByLabel(label string) (Bag, error) {
 func (c *Client) SecretInfo(label string) (SecretInfo, error) {
 	var byID map[string]struct {
 		Revision int `json:"revision"`
+		Access   []struct {
+			Target string `json:"target"`
+		} `json:"access"`
 	}
 	if err := c.read(&byID, "secret-info-get", "--label", label); err != nil {
 		return SecretInfo{}, err
 	}
 	for id, info := range byID {
-		return SecretInfo{ID: "secret:" + strings.TrimPrefix(id, "secret:"), Revision: info.Revision}, nil
+		found := SecretInfo{ID: "secret:" + strings.TrimPrefix(id, "secret:"), Revision: info.Revision}
+		for _, access := range info.Access {
+			found.Grantees = append(found.Grantees, access.Target)
+		}
+		return found, nil
 	}
 	return SecretInfo{}, errors.NotFoundf("secret %q", label)
 }

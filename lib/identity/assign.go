@@ -80,7 +80,7 @@ func (d *Draft) assignUsers() {
 		c := h.claimTo(h.Request.User)
 		switch rival := d.rivalFor(h, c, held[c]); {
 		case rival != nil:
-			d.refuse(h, conflict(h, rival))
+			d.refuse(h, d.conflict(h, rival))
 		case h.Assigned == "" && served[h.Kind] >= MaxUnits:
 			d.refuse(h, fmt.Sprintf("the limit of %d units on %s is reached", MaxUnits, h.Kind))
 		default:
@@ -152,10 +152,13 @@ func sameMachine(a, b *Holder) bool {
 		a.Application() != b.Application() && !IsRemote(a.Application()) && !IsRemote(b.Application())
 }
 
-func conflict(h, rival *Holder) string {
+func (d *Draft) conflict(h, rival *Holder) string {
 	if node, ok := strings.CutPrefix(h.Request.User, NodeUserPrefix); ok {
 		if sameMachine(h, rival) {
 			return fmt.Sprintf("node name %s is held by %s, and a pool with a narrow client-role shares no node; give each its own machine", node, rival.Name)
+		}
+		if h.findsEntryOf(rival) && d.Readable(rival) {
+			return fmt.Sprintf("node name %[1]s is held by %[2]s, whose tokens it runs on; rename one machine or remove one unit, then run revoke-tokens unit=%[2]s", node, rival.Name)
 		}
 		return fmt.Sprintf("node name %s is held by %s; rename one machine or remove one unit", node, rival.Name)
 	}

@@ -12,8 +12,9 @@ import (
 type Draft struct {
 	*Ledger
 
-	// committed is the generation that the draft started from.
+	// committed is the generation that the draft started from, and from its ledger.
 	committed uint64
+	from      *Ledger
 	now       time.Time
 	random    io.Reader
 	reports   Reports
@@ -45,7 +46,7 @@ func New(f Cluster, now time.Time, random io.Reader) *Draft {
 
 // Edit starts the generation after l.
 func (l *Ledger) Edit(now time.Time, random io.Reader) *Draft {
-	d := &Draft{Ledger: l.clone(), committed: l.Generation, now: now.UTC().Truncate(time.Second), random: random}
+	d := &Draft{Ledger: l.clone(), committed: l.Generation, from: l, now: now.UTC().Truncate(time.Second), random: random}
 	d.Generation++
 	return d
 }

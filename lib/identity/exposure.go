@@ -45,9 +45,50 @@ func (l *Ledger) exposure(h *Holder) string {
 // that the stock charm made.
 func (t Token) wasShared() bool { return t.Exposed || t.Terms != nil }
 
-// keeps reports whether a role is left out of the rotations that nobody asked for.
-func (l *Ledger) keeps(h *Holder, role Role) bool {
-	_, isNode := h.Node()
-	policy := l.Policies[h.Application()]
-	return l.KeepClients && role == Client && isNode && (!policy.Hard || policy.TTL == 0)
+// noteExposure marks the tokens that a unit was sent in a databag, at the moment
+// when it moves to a secret.
+func (d *Draft) noteExposure(h *Holder) {
+	if h.Secret.Content != "" || !d.WantsSecret(h) {
+		return
+	}
+	before := d.from.Holder(h.Key)
+	if before == nil || d.from.WantsSecret(before) {
+		return
+	}
+	for i, t := range h.Tokens {
+		if slices.ContainsFunc(before.Tokens, func(old Token) bool { return old.Value == t.Value && old.State != Pending }) {
+			h.Tokens[i].Exposed, d.changed = true, true
+		}
+	}
 }
+
+// InDatabag reports whether a unit's active tokens are to be in the databag. Those
+// that have been there stay until their secret is ready.
+func (l *Ledger) InDatabag(h *Holder) bool {
+	private := func(t Token) bool { return t.State == Active && !t.Exposed }
+	return !l.WantsSecret(h) || h.Secret.Content == "" && !slices.ContainsFunc(h.Tokens, private)
+}
+
+// Consume notes that a unit is behind an offer which this model consumes.
+func (d *Draft) Consume(h *Holder) { h.Consumed, d.changed = true, true }
+
+// Claimed returns the unit whose entry h finds in place of one of its own, or nil.
+// A unit looks its entry up by the user that it asks for, even when refused.
+func (l *Ledger) Claimed(h *Holder) *Holder {
+	if !h.wantsAnother() {
+		return nil
+	}
+	for _, other := range l.Holders {
+		if h.findsEntryOf(other) {
+			return other
+		}
+	}
+	return nil
+}
+
+func (h *Holder) findsEntryOf(other *Holder) bool {
+	return h.Kind.Published() && other.Kind == h.Kind && other.Relation == h.Relation && other.Assigned == h.Request.User
+}
+
+// Readable reports whether the other units on a unit's relation can read its tokens.
+func (l *Ledger) Readable(h *Holder) bool { return l.InDatabag(h) || IsRemote(h.Application()) }

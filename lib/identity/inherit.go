@@ -114,7 +114,7 @@ func (d *Draft) inheritHolding(h *Holder, held Holding, own map[token.Value]Term
 			continue
 		}
 		if old != nil {
-			old.State, old.Since = Retiring, d.Generation
+			d.replace(old)
 		}
 		t := Token{Role: role, Value: Stored{value}, State: Active, Since: d.Generation}
 		if isOwn {

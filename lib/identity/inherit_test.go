@@ -60,9 +60,7 @@ func (l *leader) given(unit string) heldTokens {
 // moveOn has the units use their tokens, and waits out the overlap.
 func (l *leader) moveOn(units ...string) {
 	for _, unit := range units {
-		id := l.given(unit)[identity.Client].ID()
-		l.reports["cp/0"] = identity.Report{Seen: map[string]time.Time{id: l.now}}
-		l.settle()
+		l.use(unit)
 	}
 	l.wait(10 * time.Minute)
 }

@@ -2,6 +2,7 @@ package identity_test
 
 import (
 	"crypto/rand"
+	"strings"
 	"testing"
 	"time"
 
@@ -105,10 +106,11 @@ func (l *leader) kubelet(unit string) string {
 	return credentials.Tokens[identity.Kubelet].ID()
 }
 
-// use has the unit's kubelet make a request.
+// use has the unit make a request with each of its tokens.
 func (l *leader) use(unit string) {
 	r := l.reports["cp/0"]
-	r.Seen = l.ledger.AwaitedUses(func(id string) (time.Time, bool) { return l.now, id == l.kubelet(unit) })
+	credentials, _ := l.holder(unit).Credentials()
+	r.Seen = l.ledger.AwaitedUses(func(id string) (time.Time, bool) { return l.now, strings.Contains(credentials.Revision, id) })
 	l.reports["cp/0"] = r
 	l.settle()
 }

@@ -6,16 +6,9 @@ import (
 	"time"
 )
 
-const (
-	// ownOverlap is the least overlap for the control plane's own tokens. Its
-	// services read their token files again only once a minute.
-	ownOverlap = 2 * time.Minute
-	// reprieve is the time that a stricter policy leaves for a rotation: as much
-	// as the shortest token-ttl does.
-	reprieve = 30 * time.Minute
-	// expiredKept is how long a person's expired token stays in the listing.
-	expiredKept = 7 * 24 * time.Hour
-)
+// reprieve is the time that a stricter policy leaves for a rotation: as much as
+// the shortest token-ttl does.
+const reprieve = 30 * time.Minute
 
 // Reconcile moves every token one step on: it assigns users, issues what is
 // missing, publishes what every unit serves, retires what has been replaced,
@@ -26,10 +19,12 @@ func (d *Draft) Reconcile(policyOf func(application string) Policy) {
 	d.assignUsers()
 	d.settleLoans()
 	all, prompt := d.servedBy()
+	disuse := d.disuse()
 	for _, h := range d.Holders {
-		d.retire(h)
+		d.retire(h, disuse)
 		d.publish(h, all, prompt)
 		d.issueMissing(h)
+		d.noteExposure(h)
 	}
 	d.Holders = slices.DeleteFunc(d.Holders, func(h *Holder) bool { return !h.Kind.Rotates() && len(h.Tokens) == 0 })
 	d.rotateDue()
@@ -99,83 +94,10 @@ func (d *Draft) publish(h *Holder, all, prompt uint64) {
 			reason = "every control-plane unit that is not lagging accepts it"
 		}
 		if old != nil {
-			old.State, old.Since = Retiring, d.Generation
+			d.replace(old)
 			d.retireSpares(h)
 		}
 		t.State, t.Since = Active, d.Generation
 		d.record(Published, h, *t, reason)
 	}
-}
-
-// retire drops the tokens that nobody can need any more.
-func (d *Draft) retire(h *Holder) {
-	if h.Kind.Expires() {
-		d.drop(h, Retired, "it expired", func(t Token) bool { return d.lifetime(h, t).expired(d.now.Add(-expiredKept)) })
-		return
-	}
-	d.drop(h, Retired, "it expired", func(t Token) bool { return t.State != Active && d.lifetime(h, t).expired(d.now) })
-
-	overlap := d.Settings.Overlap
-	if h.Kind == ControlPlane {
-		overlap = max(overlap, ownOverlap)
-	}
-	d.drop(h, Retired, "its successor is in use", func(t Token) bool {
-		return t.State == Retiring && !t.Seen.IsZero() && d.now.Sub(t.Seen) >= overlap
-	})
-}
-
-// RetireUnused drops the replaced metrics tokens that are past their TTL and were
-// never used. Where nothing scrapes, no successor will ever be seen in use.
-func (d *Draft) RetireUnused(used func(id string) bool) {
-	for _, h := range d.Holders {
-		if h.Kind == Scraper {
-			d.drop(h, Retired, "it was never used", func(t Token) bool {
-				return t.State == Retiring && d.lifetime(h, t).over(d.now) && !used(t.ID())
-			})
-		}
-	}
-}
-
-// startOverlaps starts the overlap of each retiring token whose successor was used. A
-// unit takes all its tokens at once, so any that it got with the successor counts.
-func (d *Draft) startOverlaps(seen map[string]time.Time) {
-	if len(seen) == 0 {
-		return
-	}
-	for _, h := range d.Holders {
-		for i := range h.Tokens {
-			old := &h.Tokens[i]
-			for _, t := range h.Tokens {
-				if at, used := seen[t.ID()]; used && succeeds(t, *old) {
-					old.Seen, d.changed = d.now, true
-					if at.Before(d.now) {
-						old.Seen = at.UTC()
-					}
-				}
-			}
-		}
-	}
-}
-
-// succeeds reports whether a use of t would be the first sign that the holder
-// has let go of old.
-func succeeds(t, old Token) bool {
-	return old.State == Retiring && old.Seen.IsZero() && t.State == Active && t.Since >= old.Since
-}
-
-// AwaitedUses picks, from the first uses that a unit knows of, those that a
-// rotation is waiting for.
-func (l *Ledger) AwaitedUses(firstUse func(id string) (time.Time, bool)) map[string]time.Time {
-	seen := map[string]time.Time{}
-	for _, h := range l.Holders {
-		for _, t := range h.Tokens {
-			if !slices.ContainsFunc(h.Tokens, func(old Token) bool { return succeeds(t, old) }) {
-				continue
-			}
-			if at, used := firstUse(t.ID()); used {
-				seen[t.ID()] = at.UTC().Truncate(time.Second)
-			}
-		}
-	}
-	return seen
 }

@@ -91,11 +91,16 @@ func (h *Holder) OwnTokens() (map[Role]token.Value, bool) {
 
 // WantsSecret reports whether a unit's tokens travel in a Juju secret.
 func (l *Ledger) WantsSecret(h *Holder) bool {
-	if h.Kind != Requirer || h.Assigned == "" || l.Settings.SecretsFrom == SchemaUnstated {
+	if h.Kind != Requirer || h.Assigned == "" || h.Consumed || l.Settings.SecretsFrom == SchemaUnstated {
 		return false
 	}
 	if h.Request.Fault != "" {
 		return h.Secret.URI != "" // A garbled request must not move tokens into the open.
+	}
+	// The stock charm's tokens stay where it put them, so a takeover restarts no
+	// kubelet for the move. Their successors go in a secret.
+	if t := h.find(Kubelet, Active); t != nil && t.Terms != nil && h.Secret.URI == "" && h.Request.Schema < SchemaSecrets {
+		return false
 	}
 	return h.Request.Schema >= l.Settings.SecretsFrom
 }

@@ -51,6 +51,18 @@ func (d *Draft) DropExpired() int {
 	return dropped
 }
 
+// DropExpiring revokes the people's tokens that have an end, which the stock
+// webhook would ignore. It returns their ids.
+func (d *Draft) DropExpiring() []string {
+	before := len(d.dropped)
+	for _, h := range d.Holders {
+		if h.Kind.Expires() {
+			d.drop(h, Revoked, "prepare-rollback", func(t Token) bool { return !t.Terms.Expires.IsZero() })
+		}
+	}
+	return d.dropped[before:]
+}
+
 // Redeliver has every Juju secret written again, as a stock leader may have
 // put other tokens in it.
 func (d *Draft) Redeliver() {
@@ -89,7 +101,7 @@ func (d *Draft) settleLoans() {
 func (d *Draft) retireSpares(h *Holder) {
 	for i := range h.Tokens {
 		if t := &h.Tokens[i]; t.State == Active && !slices.Contains(h.roles(), t.Role) {
-			t.State, t.Since = Retiring, d.Generation
+			d.replace(t)
 		}
 	}
 }

@@ -17,8 +17,8 @@ type Delivery string
 
 // The values of token-delivery.
 const (
-	DeliveryAuto    Delivery = "auto"    // a secret if the unit offers schema 1
-	DeliverySecrets Delivery = "secrets" // a secret if the unit names any schema
+	DeliveryAuto    Delivery = "auto"    // a secret if the unit names any schema
+	DeliverySecrets Delivery = "secrets" // the same
 	DeliveryDatabag Delivery = "databag" // never a secret
 )
 

@@ -20,7 +20,7 @@ const (
 )
 
 func TestAJoinTakesTheSameCallsAtAnySize(t *testing.T) {
-	f := newFleet(t, cluster.Options{Mode: cluster.Full, Units: 2})
+	f := newFleet(t, cluster.Options{Mode: cluster.Full, Units: 2, Config: map[string]string{"token-delivery": "databag"}})
 	f.growTo(applications)
 	atTen := f.join()
 	f.growTo(mostWorkers)

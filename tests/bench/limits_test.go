@@ -41,7 +41,7 @@ func warnings(hooks []*juju.Record) string {
 }
 
 func TestPastTheMostUnitsOnlyTheNewcomerIsRefused(t *testing.T) {
-	c := cluster.Start(t, cluster.Options{Unwatched: true})
+	c := cluster.Start(t, cluster.Options{Unwatched: true, Config: map[string]string{"token-delivery": "databag"}})
 	pool := c.AddPool("metal", 0)
 	c.Settle()
 	pool.Seat(identity.MaxUnits)

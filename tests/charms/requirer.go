@@ -109,6 +109,12 @@ type Worker struct {
 	// Metrics is the answer on the tokens relation.
 	Metrics token.Value
 
+	// Running are the tokens with which the kubelet and kube-proxy last started.
+	Running Tokens
+	// Blocked stops each pass at its start, as a pending upgrade does. Stalled
+	// stops it between the kubeconfigs and the restart, as a missing runtime does.
+	Blocked, Stalled bool
+
 	// Restarts counts complete passes, each of which restarts the kubelet
 	// and kube-proxy whether or not anything changed.
 	Restarts int
@@ -177,7 +183,7 @@ func (w *Worker) metricsRequest() string {
 }
 
 func (w *Worker) reconcile(h *hook) {
-	settled := w.Restarts > 0 && w.Waiting == nil
+	settled := w.Restarts > 0 && w.Waiting == nil && !w.Blocked && !w.Stalled
 	switch name := h.Record.Hook; {
 	case name == "update-status" && settled, name == "stop", name == "remove":
 		return
@@ -185,25 +191,34 @@ func (w *Worker) reconcile(h *hook) {
 		return
 	}
 	w.passes++
-	w.Waiting = w.configure(h)
-	if err := w.collectMetricsToken(h); w.Waiting == nil {
-		w.Waiting = err
-	}
-	if w.Waiting != nil {
+	switch w.Waiting = w.configure(h); {
+	case w.Blocked || w.Stalled:
+		h.setStatus(hooktool.Blocked, w.Waiting.Error())
+	case w.Waiting != nil:
 		h.setStatus(hooktool.Waiting, w.Waiting.Error())
-	} else {
+	default:
 		h.setStatus(hooktool.Active, "Ready")
 	}
 }
 
+// configure takes the real charm's steps in their order, and stops at the first that fails.
 func (w *Worker) configure(h *hook) error {
+	if w.Blocked {
+		return errors.New("Needs manual upgrade, run the upgrade action")
+	}
+	w.Conflicts = nil
 	ids := h.relations("kube-control")
+	if len(ids) > 0 {
+		h.publish(ids[0], w.Request())
+	}
+	if err := w.collectMetricsToken(h); err != nil {
+		return err
+	}
 	if len(ids) == 0 {
 		return errors.New("kube-control is not related")
 	}
-	h.publish(ids[0], w.Request())
-	var merged juju.Bag
-	merged, w.Conflicts = merge(h.remotes(ids[0]), w.passes)
+	merged, conflicts := merge(h.remotes(ids[0]), w.passes)
+	w.Conflicts = append(conflicts, w.Conflicts...)
 	control, err := ParseControl(merged)
 	if err != nil {
 		return err
@@ -223,6 +238,10 @@ func (w *Worker) configure(h *hook) error {
 		}
 	}
 	w.Tokens, w.Control = tokens, control
+	if w.Stalled {
+		return errors.New("Missing container-runtime integration")
+	}
+	w.Running = tokens
 	w.Restarts++
 	return nil
 }

@@ -189,7 +189,7 @@ func (m manual) replaceAMachine(t *testing.T) {
 	successor := m.workers.Add()
 	successor.Hostname = lost.Hostname
 	m.Settle()
-	assert.Equal(t, lost.Tokens, successor.Tokens, "a stock worker looks its tokens up by node name")
+	assert.Empty(t, successor.All(), "it finds the lost worker's entry, and cannot read that secret")
 	assert.Contains(t, m.Leader().Status.Message, lost.Name)
 	assert.Contains(t, m.Leader().Status.Message, successor.Name)
 	p.next("delete node")

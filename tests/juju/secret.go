@@ -186,6 +186,8 @@ func (s *secret) grant(g grant) error {
 	switch u := r.model.units[g.unit]; {
 	case r.dying:
 		return errors.Errorf("cannot grant access to secret in scope of %q which is not alive", r)
+	case g.unit == "" && r.crossModel && r.ends[0].app != s.owner.app:
+		return errors.NotSupportedf("sharing consumer secrets across a cross model relation")
 	case g.unit == "":
 	case r.crossModel:
 		return errors.NotSupportedf("sharing secrets with a unit across a cross model relation")

@@ -208,7 +208,27 @@ func secretInfoGet(c *Context, in *invocation) (any, error) {
 	if s.owner.unit != nil {
 		kind = "unit"
 	}
-	return map[string]any{s.id: map[string]any{"revision": s.latest, "label": s.label, "owner": kind}}, nil
+	info := map[string]any{"revision": s.latest, "label": s.label, "owner": kind}
+	if access := s.access(); len(access) > 0 {
+		info["access"] = access
+	}
+	return map[string]any{s.id: info}, nil
+}
+
+// access lists the committed grants, each by the tag of its unit or application.
+func (s *secret) access() []Bag {
+	var access []Bag
+	for g := range s.grants {
+		target := "unit-" + strings.ReplaceAll(g.unit, "/", "-")
+		if g.unit == "" {
+			target = "application-" + g.relation.otherEnd(s.owner.app).alias
+		}
+		if !g.relation.dropped {
+			access = append(access, Bag{"target": target, "role": "view"})
+		}
+	}
+	slices.SortFunc(access, func(a, b Bag) int { return cmp.Compare(a["target"], b["target"]) })
+	return access
 }
 
 func (c *Context) readGrant(in *invocation) (grantChange, error) {

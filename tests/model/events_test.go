@@ -61,7 +61,7 @@ func (w *world) use(t *rapid.T) { w.useTokens(pick(t, "unit", w.stayingUnits()))
 func (w *world) useTokens(server *unit) {
 	for _, k := range w.stayingWorkers() {
 		for _, tok := range k.All() {
-			server.Review(tok)
+			w.present(server, tok)
 		}
 	}
 	for _, u := range w.stayingUnits() {
@@ -242,7 +242,7 @@ func (w *world) heal() {
 	for _, agent := range w.agents() {
 		agent.Resume()
 	}
-	// An armed kill goes off in the first round, and grants resume after two minutes.
+	// An armed kill goes off in the first round.
 	w.UpdateStatus()
 	for _, u := range w.units {
 		u.mayLag = false

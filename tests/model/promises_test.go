@@ -177,12 +177,24 @@ func (w *world) follow(k *worker) {
 			require.Equal(w.t, k.User(), w.byToken[k.Kubelet].User, "%s was given another node's token", k)
 			continue
 		}
+		if len(before) == 0 || w.mayHaveEnded(w.byToken[before[i]]) {
+			w.startWith(f)
+		}
 		if len(before) > 0 && before[i] != tok {
 			old := w.byToken[before[i]]
 			f.successor = old.UID == k.uid && !w.mayHaveEnded(old) && !w.rollingBack
 		}
 	}
 	k.held = k.Tokens
+}
+
+// startWith has a service that had no working token start with a new one.
+func (w *world) startWith(f *fate) {
+	for _, u := range w.stayingUnits() {
+		if w.present(u, f.Token) {
+			return
+		}
+	}
 }
 
 func (w *world) checkHeld(u *unit, k *worker) {
@@ -192,7 +204,7 @@ func (w *world) checkHeld(u *unit, k *worker) {
 			continue // It was read under a contested node name, and retires when its owner moves on.
 		}
 		// A first token does not wait for a unit that lags.
-		excused := w.mayHaveEnded(f) || u.mayLag && !f.successor && !u.accepted[f]
+		excused := w.mayHaveEnded(f) || w.replacedUnused(f) || u.mayLag && !f.successor && !u.accepted[f]
 		if !excused && !u.Accepts(tok) && serves(u) {
 			w.t.Fatalf("%s refuses the %s token that %s holds", u, f.Role, k)
 		}

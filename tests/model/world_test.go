@@ -58,6 +58,8 @@ type fate struct {
 	replaced bool
 	// successor says that its holder had a working token to lose.
 	successor bool
+	// usedOn are the units that accepted it before it had a successor.
+	usedOn []*unit
 }
 
 // crashedRevocation can have ended tokens that were committed, but in no file
@@ -147,6 +149,25 @@ func (w *world) mayHaveEnded(f *fate) bool {
 	return f.mayEnd || w.mayHaveExpired(f) || slices.ContainsFunc(w.crashes, func(c crashedRevocation) bool {
 		return c.selects(f) && !f.Issued.After(c.at) && !c.by.accepted[f]
 	})
+}
+
+// present makes a request with a token, and reports whether the unit accepts it.
+func (w *world) present(u *unit, tok token.Value) bool {
+	_, accepted := u.Review(tok)
+	if f := w.byToken[tok]; accepted && f != nil && !w.hasSuccessor(f) {
+		f.usedOn = append(f.usedOn, u)
+	}
+	return accepted
+}
+
+func (w *world) hasSuccessor(f *fate) bool {
+	later := w.fates[slices.Index(w.fates, f)+1:]
+	return slices.ContainsFunc(later, func(next *fate) bool { return next.UID == f.UID && next.Role == f.Role })
+}
+
+// replacedUnused reports whether a token has a successor, and no unit knows of a use of it.
+func (w *world) replacedUnused(f *fate) bool {
+	return w.hasSuccessor(f) && !slices.ContainsFunc(f.usedOn, func(u *unit) bool { return !u.Dying() && !u.Gone() })
 }
 
 // mayHaveExpired reports whether the clock alone can have ended a token.

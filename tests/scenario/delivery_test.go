@@ -32,14 +32,14 @@ func TestDeliveryFollowsTheOptionAndWhatEachUnitOffers(t *testing.T) {
 	for _, c := range []struct {
 		delivery string
 		inSecret []bool
-	}{{"auto", []bool{false, false, true}}, {"secrets", []bool{false, true, true}}, {"databag", []bool{false, false, false}}} {
+	}{{"auto", []bool{false, true, true}}, {"databag", []bool{false, false, false}}, {"secrets", []bool{false, true, true}}} {
 		r.App.SetConfig(map[string]string{"token-delivery": c.delivery})
 		r.Settle()
 		r.requireServed(workers...)
 		for i, w := range workers {
 			secret := r.secretOf(w)
 			require.Equal(t, c.inSecret[i], secret != nil, "%s, %s", c.delivery, w.Name)
-			assert.Equal(t, c.inSecret[i], r.published(r.Leader(), r.vm)[w.User()].Kubelet == "")
+			assert.Equal(t, c.inSecret[i], w.Control.Creds[w.User()].Kubelet == "")
 			if secret != nil {
 				assert.Equal(t, []string{w.Name}, secret.Grantees)
 			}
@@ -81,7 +81,7 @@ func TestUnitsWithOneUserOnTwoRelationsGetTwoSecrets(t *testing.T) {
 	assert.NotNil(t, r.secretOf(far))
 }
 
-// Goal-state shows that a unit of this model is leaving. Nothing shows the rest.
+// Goal-state shows that a unit of this model is leaving. Nothing shows that a relation is.
 func TestAUnitThatLeavesBeforeItsSecretIsMadeHoldsUpNoHook(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
@@ -90,9 +90,9 @@ func TestAUnitThatLeavesBeforeItsSecretIsMadeHoldsUpNoHook(t *testing.T) {
 		maxFailures int
 	}{
 		"unit":            {(*cluster.Cluster).AddPool, func(p *cluster.Pool) { p.Worker(0).Remove() }, 0},
-		"relation":        {(*cluster.Cluster).AddPool, func(p *cluster.Pool) { p.Relation.Remove() }, 2},
-		"remote unit":     {(*cluster.Cluster).AddRemotePool, func(p *cluster.Pool) { p.Worker(0).Remove() }, 2},
-		"remote relation": {(*cluster.Cluster).AddRemotePool, func(p *cluster.Pool) { p.Relation.Remove() }, 2},
+		"relation":        {(*cluster.Cluster).AddPool, func(p *cluster.Pool) { p.Relation.Remove() }, 1},
+		"remote unit":     {(*cluster.Cluster).AddRemotePool, func(p *cluster.Pool) { p.Worker(0).Remove() }, 0},
+		"remote relation": {(*cluster.Cluster).AddRemotePool, func(p *cluster.Pool) { p.Relation.Remove() }, 1},
 	} {
 		for steps := range 25 {
 			r := newRig(t, cluster.Options{Unwatched: true, Config: map[string]string{"token-delivery": "secrets"}}, 0)

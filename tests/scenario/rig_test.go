@@ -93,7 +93,7 @@ func (r rig) pass(d time.Duration) {
 func (r rig) finishRotation(workers ...*charms.Worker) {
 	r.t.Helper()
 	for _, w := range workers {
-		r.Use(w.Kubelet)
+		r.Use(w.All()...)
 	}
 	r.UpdateStatus()
 	r.pass(overlap)
@@ -136,7 +136,8 @@ func (r rig) statesOf(unit string) map[string]int {
 	return states
 }
 
-// published returns the creds that a unit has on a pool's relation.
+// published returns the creds that a unit has on a pool's relation, with the
+// tokens of the secrets that they point to.
 func (r rig) published(cp *cluster.ControlPlane, pool *cluster.Pool) kubecontrol.Creds {
 	r.t.Helper()
 	text := pool.Relation.UnitBag(cp.Unit)[kubecontrol.CredsKey]
@@ -145,6 +146,16 @@ func (r rig) published(cp *cluster.ControlPlane, pool *cluster.Pool) kubecontrol
 	}
 	creds, err := kubecontrol.DecodeCreds(text)
 	require.NoError(r.t, err)
+	secrets := map[string]juju.Bag{}
+	for _, secret := range r.Secrets() {
+		secrets[secret.URI] = secret.Content
+	}
+	for user, entry := range creds {
+		if content := secrets[entry.SecretID]; content != nil {
+			entry.Kubelet, entry.Proxy, entry.Client = token.Value(content["kubelet-token"]), token.Value(content["proxy-token"]), token.Value(content["client-token"])
+			creds[user] = entry
+		}
+	}
 	return creds
 }
 

@@ -20,13 +20,19 @@ func TestTheOldTokenWorksUntilTheNewIsSeenOnAnyUnit(t *testing.T) {
 	r := newRig(t, cluster.Options{Units: 3}, 2)
 	w, other := r.vm.Worker(0), r.vm.Worker(1)
 	old, untouched := w.Tokens, other.Tokens
+	r.Use(old.All()...)
 	dry := r.Leader().Run("rotate-tokens", juju.Params{"unit": "vm/0", "dry-run": true})
 	assert.Empty(t, cluster.Changes(dry))
 	assert.Equal(t, map[string]string{"count": "3", "units": "vm/0"}, r.act("rotate-tokens", juju.Params{"unit": "vm/0"}))
 	r.pass(day)
 	r.requireAccepted(old.All()...)
 
-	r.CP(2).Review(w.Kubelet)
+	for _, tok := range old.All() {
+		r.CP(1).Review(tok)
+	}
+	for _, tok := range w.All() {
+		r.CP(2).Review(tok)
+	}
 	r.pass(overlap - time.Second)
 	r.requireAccepted(old.All()...)
 	r.pass(time.Second)
@@ -37,7 +43,7 @@ func TestTheOldTokenWorksUntilTheNewIsSeenOnAnyUnit(t *testing.T) {
 
 func TestAPoolRotatesByItselfInOnePublication(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, cluster.Options{Units: 2, Config: map[string]string{"token-ttl": "90d"}}, 3)
+	r := newRig(t, cluster.Options{Units: 2, Config: map[string]string{"token-ttl": "90d", "token-delivery": "databag"}}, 3)
 	old, admin := r.vm.Worker(2).Tokens, r.list(r.Leader(), juju.Params{"unit": "cp/1", "role": "admin"})
 	r.pass(45*day - time.Minute)
 	require.Equal(t, old, r.vm.Worker(2).Tokens)
@@ -108,6 +114,7 @@ func TestAnOfflineWorkerIsOverdueAndRecovers(t *testing.T) {
 	r := newRig(t, cluster.Options{}, 2)
 	offline, online := r.vm.Worker(0), r.vm.Worker(1)
 	old := offline.Tokens
+	r.Use(old.All()...)
 	offline.Pause()
 	for range 100 {
 		r.Use(online.Kubelet)
@@ -284,10 +291,14 @@ func TestAMetricsTokenThatNothingUsesIsNeverOverdue(t *testing.T) {
 	r.vm.RelateTokens()
 	r.Settle()
 	unused, used := r.vm.Worker(0).Metrics, r.vm.Worker(1).Metrics
+	r.pass(15*day - time.Hour)
 	r.CP(1).Review(used)
-	r.pass(15 * day)
+	r.pass(time.Hour)
 	r.requireAccepted(unused, used)
-	r.pass(15 * day)
+	for range 15 {
+		r.CP(1).Review(used)
+		r.pass(day - time.Second)
+	}
 	r.requireRefused(unused)
 	r.requireAccepted(used, r.vm.Worker(0).Metrics)
 }

@@ -13,7 +13,10 @@ import (
 
 // publishCredentials hands each relation the active tokens of its own units. A
 // token is made active only after every control-plane unit has served it.
-func publishCredentials(u *reactive.Unit, d *ledger.Draft) error {
+func publishCredentials(u *reactive.Unit, d *ledger.Draft, secretsLeft bool) error {
+	if secretsLeft {
+		return nil // Each change restarts a pool's kubelets, so the last batch makes the only one.
+	}
 	return setCredentials(u,
 		func(relation int) string { return credsFor(d.Ledger, relation).Encode() },
 		func(relation int) string { return tokens.Encode(metricsTokensFor(d.Ledger, relation)) })
@@ -47,13 +50,29 @@ func credsFor(l *identity.Ledger, relation int) kubecontrol.Creds {
 		}
 		switch credentials, ready := h.Credentials(); {
 		case !ready:
-		case !l.WantsSecret(h):
+		case l.InDatabag(h):
 			creds[h.Assigned] = credsEntry(h, credentials)
 		case h.Secret.Content != "":
-			creds[h.Assigned] = kubecontrol.Entry{Scope: h.Name, SecretID: h.Secret.URI, Revision: h.Secret.Content}
+			creds[h.Assigned] = secretEntry(h)
 		}
 	}
 	return creds
+}
+
+// secretEntry points a unit to its secret. A worker watches that, so its entry
+// stays the same and its siblings are left in peace. Other charms have to be woken.
+func secretEntry(h *identity.Holder) kubecontrol.Entry {
+	entry := kubecontrol.Entry{Scope: h.Name, SecretID: h.Secret.URI}
+	if _, isNode := h.Node(); !isNode {
+		entry.Revision = h.Secret.Content
+	}
+	return entry
+}
+
+// warnOfFormerLeaders speaks for a unit that cannot withdraw its own copy.
+func warnOfFormerLeaders(u *reactive.Unit, warning string) error {
+	u.Warn("%s", warning)
+	return nil
 }
 
 // credsEntry gives a requirer that is not a node its client token in every field.

@@ -8,15 +8,23 @@ import (
 	"github.com/muster-charm/muster/lib/reactive"
 )
 
-// Feature is the handlers that deliver tokens.
-type Feature struct{}
+// Feature is the handlers that deliver tokens, and what they need of others.
+type Feature struct {
+	// Cilium says that it is related: a new client token on any node restarts it on all.
+	Cilium reactive.Input[bool]
+}
 
 // Handlers implements reactive.Feature.
-func (Feature) Handlers() reactive.Schedule {
+func (f Feature) Handlers() reactive.Schedule {
 	return reactive.Schedule{
-		phase.Tokens: {{Name: "fill-secrets", Run: reactive.With(ledger.Advanced, fillSecrets)}},
+		phase.Tokens: {
+			{Name: "keep-client-tokens", Run: reactive.With(ledger.Advanced, f.keepClients)},
+			{Name: "fill-secrets", Gives: &secretsLeft, Run: reactive.With(ledger.Advanced, fillSecrets)},
+		},
 		phase.Deliver: {
-			{Name: "publish-credentials", Run: reactive.With(ledger.Next, publishCredentials)},
+			{Name: "publish-credentials", Run: reactive.With2(ledger.Next, secretsLeft.Of, publishCredentials)},
+			{Name: "warn-of-former-leaders", When: model.Leading, Run: reactive.With(ledger.HiddenTokens, warnOfFormerLeaders)},
+			{Name: "warn-of-kept-clients", Run: reactive.With(ledger.Served, warnOfKeptClients)},
 			{Name: "withdraw-credentials", When: model.IsFollower, Run: withdrawCredentials},
 			{Name: "remove-old-secret-revision", When: model.IsLeader, Run: removeOldRevision},
 		},

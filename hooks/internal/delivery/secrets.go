@@ -18,22 +18,34 @@ import (
 	"github.com/muster-charm/muster/lib/sets"
 )
 
+// secretsPerHook keeps a hook short when thousands of units need a secret at
+// once. The ledger has changed, so a peer hook follows and takes the next batch.
+const secretsPerHook = 250
+
+// secretsLeft says that this hook has left secrets to the next.
+var secretsLeft reactive.Result[bool]
+
 // filler is one hook's work on the Juju secrets that carry units' tokens.
 type filler struct {
 	u     *reactive.Unit
 	draft *ledger.Draft
-	// taken are the labels in use, and granted those that this hook has granted.
-	taken   map[string]bool
-	granted []string
-	failed  grants
+	// taken are the labels in use.
+	taken  map[string]bool
+	grants *grants
+	filled int
 }
 
 // fillSecrets keeps one Juju secret for each unit that takes its tokens that
 // way. The ledger notes what each holds, so a settled secret costs no call.
 func fillSecrets(u *reactive.Unit, d *ledger.Draft) error {
+	secretsLeft.Set(u, false)
 	last := cmp.Or(d.Last, &identity.Ledger{})
+	g, err := resumeGrants(u, d, last.Generation)
+	if err != nil {
+		return err
+	}
 	earlier := secretLabels(last)
-	f := filler{u: u, draft: d, taken: secretLabels(d.Ledger), failed: failedGrants(u, last.Generation)}
+	f := filler{u: u, draft: d, taken: secretLabels(d.Ledger), grants: g}
 	maps.Copy(f.taken, earlier)
 	if d.Restored {
 		restored, err := strayLabels(u, d.Ledger)
@@ -51,10 +63,12 @@ func fillSecrets(u *reactive.Unit, d *ledger.Draft) error {
 			u.Report(errors.Annotate(err, "cannot send tokens in a Juju secret"))
 		}
 	}
-	noteGrants(u, last.Generation, f.granted)
+	g.finish()
 
 	// A commit that fails at a grant has made the secret already.
-	maps.Copy(earlier, sets.Of(f.failed.Labels))
+	for _, label := range g.uncommitted {
+		earlier[label] = true
+	}
 	kept := secretLabels(d.Ledger)
 	for _, name := range sets.Sorted(earlier) {
 		if !kept[name] {
@@ -107,13 +121,17 @@ func (f *filler) fill(h *identity.Holder) error {
 	if !ready || h.Secret.Content == credentials.Revision {
 		return nil
 	}
+	if f.filled == secretsPerHook {
+		secretsLeft.Set(u, true)
+		return nil
+	}
 	id := hooktool.RelationID{Endpoint: kubecontrol.Endpoint, N: h.Relation}
 	ids, err := model.Relations(u, kubecontrol.Endpoint)
 	if err != nil || !slices.Contains(ids, id) {
 		return err
 	}
 	needsGrant := h.Secret.Content == ""
-	if needsGrant && !mayGrant(u, f.failed, id, h) {
+	if needsGrant && !f.grants.allow(id, h) {
 		return nil
 	}
 
@@ -139,11 +157,11 @@ func (f *filler) fill(h *identity.Holder) error {
 		needsGrant = true
 	}
 	if needsGrant {
-		if err := u.Juju.GrantSecret(secret.URI, id, grantee(h)); err != nil {
+		if err := f.grants.grant(id, h, secret); err != nil {
 			return err
 		}
-		f.granted = append(f.granted, secret.Label)
 	}
+	f.filled++
 	f.draft.Deliver(h, secret)
 	return nil
 }

@@ -44,6 +44,7 @@ func rotateTokens(u *reactive.Unit, p rotateParams) (reactive.Results, error) {
 	if len(outcome.Quarantined) > 0 {
 		results["quarantined"] = words.List(outcome.Quarantined, words.InResult)
 	}
+	advise(u, d.Last, selector, results)
 	if p.DryRun {
 		return results, nil
 	}
@@ -79,7 +80,7 @@ func (f Feature) revokeTokens(u *reactive.Unit, p revokeParams) (reactive.Result
 		return nil, cmp.Or(RefuseTokens(u, r.Last), err)
 	}
 	results := outcomeResults(outcome)
-	results["note"] = revocationLimits
+	results["note"] = revocationLimits + " " + blockedWorkers
 	if reason != p.Reason {
 		results["note"] += " The reason holds a token, which Juju now keeps with this action: make sure that it is revoked."
 	}
@@ -95,6 +96,7 @@ func (f Feature) revokeTokens(u *reactive.Unit, p revokeParams) (reactive.Result
 	}
 	pending := slices.DeleteFunc(r.ControlPlane(), func(unit string) bool { return unit == u.Env.Unit && applied })
 	results["pending"] = strings.Join(pending, ", ")
+	advise(u, r.Last, selector, results)
 	return results, nil
 }
 

@@ -47,7 +47,7 @@ func (f Feature) draft(u *reactive.Unit, peers hooktool.RelationID) error {
 		return err
 	}
 	d.Peers = peers
-	for _, learn := range []func(*reactive.Unit, *Draft) error{takeReports, takeOptions, f.takeAdmission, takeRequests, findDepartures, f.Inherit, adoptAddedRows, retireUnused} {
+	for _, learn := range []func(*reactive.Unit, *Draft) error{takeReports, takeOptions, f.takeAdmission, takeRequests, findDepartures, f.Inherit, adoptAddedRows} {
 		if err := learn(u, d); err != nil {
 			return err
 		}

@@ -58,12 +58,12 @@ func takeOptions(u *reactive.Unit, d *Draft) error {
 var defaultSettings = identity.Settings{
 	Policy:      identity.Policy{TTL: 30 * 24 * time.Hour},
 	Overlap:     10 * time.Minute,
-	SecretsFrom: identity.SchemaSecrets,
+	SecretsFrom: identity.SchemaStated,
 	NoDelivery:  true,
 }
 
 var secretsFrom = map[options.Delivery]identity.Schema{
-	options.DeliveryAuto:    identity.SchemaSecrets,
+	options.DeliveryAuto:    identity.SchemaStated,
 	options.DeliverySecrets: identity.SchemaStated,
 	options.DeliveryDatabag: identity.SchemaUnstated,
 }

@@ -119,6 +119,7 @@ func ownReport(u *reactive.Unit) (Report, error) {
 		return r, reactive.FatalOnly(err)
 	}
 	r.Dead, r.Quarantined, r.Seen = o.dead, o.quarantined, awaitedUses(u, o.Ledger)
+	r.Unused, r.Idle = disusedTokens(u, o.Ledger)
 	if o.rolledBack {
 		r.Served, r.Ahead = 0, o.Ledger.Generation
 	} else if _, err = Served(u); err == nil {

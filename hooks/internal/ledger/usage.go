@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"encoding/json"
-	"sync"
 	"time"
 
 	"github.com/muster-charm/muster/lib/host"
@@ -33,6 +32,15 @@ func awaitedUses(u *reactive.Unit, l *identity.Ledger) map[string]time.Time {
 	return l.AwaitedUses(func(id string) (time.Time, bool) {
 		use, used := localUsage(u)[id]
 		return use.First, used
+	})
+}
+
+// disusedTokens returns the retiring tokens that this unit has never been shown,
+// and those that it has not been shown lately.
+func disusedTokens(u *reactive.Unit, l *identity.Ledger) (unused, idle []string) {
+	return l.Disused(u.Now(), func(id string) (time.Time, bool) {
+		usage, err := usageFile(u)
+		return usage[id].Last, err == nil
 	})
 }
 
@@ -88,16 +96,4 @@ func LastUses(u *reactive.Unit) (map[string]time.Time, error) {
 		note(id, use.Last)
 	}
 	return last, nil
-}
-
-func retireUnused(u *reactive.Unit, d *Draft) error {
-	if u.Env.Hook != "update-status" {
-		return nil
-	}
-	last := sync.OnceValues(func() (map[string]time.Time, error) { return LastUses(u) })
-	d.RetireUnused(func(id string) bool {
-		uses, err := last()
-		return err != nil || !uses[id].IsZero()
-	})
-	return nil
 }

@@ -79,7 +79,22 @@ func offerCNI(u *reactive.Unit, o options.Cluster) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return errors.Annotate(err, "cannot read the admin kubeconfig")
 	}
-	return offer(u, cni.Endpoint, cni.Offer(admin, o.ServiceCIDRs.String(), o.ImageRegistry))
+	cilium, err := Cilium(u)
+	if err != nil {
+		return err
+	}
+	return model.EachRelation(u, cni.Endpoint, func(id hooktool.RelationID) error {
+		own, err := u.Juju.UnitBag(id, u.Env.Unit)
+		if err != nil {
+			return err
+		}
+		bag := cni.Offer(admin, o.ServiceCIDRs.String(), o.ImageRegistry)
+		if cilium && own[cni.HashKey] != "" {
+			delete(bag, cni.HashKey) // A plugin reads the kubeconfig afresh in each hook.
+		}
+		_, err = u.Juju.UpdateUnitBag(id, bag)
+		return err
+	})
 }
 
 func chooseCNI(u *reactive.Unit, o options.Cluster, plugins networkPlugins) error {

@@ -18,6 +18,9 @@ import (
 // Endpoint is the control plane's name for its side of the relation.
 const Endpoint = "cni"
 
+// HashKey is the databag key for the hash of the admin kubeconfig.
+const HashKey = "kubeconfig-hash"
+
 // Network is the pod network. The zero value means that there is none yet.
 type Network struct {
 	// CIDR holds the pods' addresses: one range, or two joined by a comma.
@@ -74,7 +77,7 @@ func Offer(kubeconfig []byte, serviceCIDR, registry string) hooktool.Bag {
 	bag := hooktool.Bag{"service-cidr": serviceCIDR, "image-registry": registry}
 	if len(kubeconfig) > 0 {
 		sum := sha256.Sum256(kubeconfig)
-		bag["kubeconfig-hash"] = hex.EncodeToString(sum[:])
+		bag[HashKey] = hex.EncodeToString(sum[:])
 	}
 	return bag
 }
