@@ -27,7 +27,7 @@ list-identities:
 
 rotate-tokens:
   description: |
-    Give units new tokens. The old ones work until the new ones have been seen in
+    Give units new tokens. Each old one works until its successor has been seen in
     use and `rotation-overlap` has passed. Name exactly one of `unit`,
     `application` and `all`. Runs on the leader.
   params:
@@ -102,8 +102,8 @@ get-kubeconfig:
     the leader.
   params:
     ttl:
-      type: string
-      description: How long the token works, such as `8h` or `7d`; at least `1m`. Without it, until it is revoked.
+      type: [string, integer]
+      description: How long the token works, such as `8h` or `7d`; at least `1m`, or `0` for no end. Without it, for `token-ttl`.
     reason:
       type: string
       description: Why, for the audit trail.
@@ -114,14 +114,16 @@ user-create:
   params:
     name:
       type: string
-      minLength: 2
-      description: The user's name, made of letters, digits and `:@.-`.
+      minLength: 1
+      description: |
+        The user's name: any text of up to 1 KiB, but for the cluster's own names.
+        Pass `--string-args` to `juju run` if YAML would read it as something else.
     groups:
       type: string
       description: The user's groups, separated by commas.
     ttl:
-      type: string
-      description: How long the token works, such as `8h` or `7d`; at least `1m`. Without it, until it is revoked.
+      type: [string, integer]
+      description: How long the token works, such as `8h` or `7d`; at least `1m`. Without it, or with `0`, until it is revoked.
     reason:
       type: string
       description: Why, for the audit trail.
@@ -133,7 +135,7 @@ user-delete:
   params:
     name:
       type: string
-      minLength: 2
+      minLength: 1
       description: The user's name.
   required: [name]
   additionalProperties: false
@@ -205,13 +207,17 @@ upgrade:
 prepare-rollback:
   description: |
     Get ready for a refresh back to the stock charm: delete the Secrets of revoked
-    tokens, drop expired tokens, restore the stock charm's peer data and hand the
-    services back to the snaps. Run it on the leader.
+    tokens, end the tokens that have a TTL, restore the stock charm's peer data and
+    hand the services back to the snaps. Run it on the leader.
   params:
     cancel:
       type: boolean
       default: false
       description: Stay with Muster after all.
+    keep-expiring:
+      type: boolean
+      default: false
+      description: Keep people's tokens that have a TTL. The stock charm ignores it, so they never end.
   additionalProperties: false
 
 cis-benchmark:

@@ -74,7 +74,20 @@ func render(source string) (map[string][]byte, error) {
 }
 
 // setting is an option, or a parameter of an action.
-type setting struct{ Type, Default, Description string }
+type setting struct {
+	Type                 jsonType
+	Default, Description string
+}
+
+// jsonType is the type of a setting. Of several, the first is the one to show.
+type jsonType string
+
+func (t *jsonType) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind == yaml.SequenceNode && len(node.Content) > 0 {
+		node = node.Content[0]
+	}
+	return node.Decode((*string)(t))
+}
 
 // LongDefault reports whether the default needs a block of its own.
 func (s setting) LongDefault() bool { return len(s.Default) > maxInlineDefault }

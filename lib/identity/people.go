@@ -1,7 +1,6 @@
 package identity
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +12,9 @@ import (
 	"github.com/muster-charm/muster/lib/words"
 )
 
-var personName = regexp.MustCompile(`^[a-zA-Z0-9:@.-]+$`)
+// maxPersonName is the most bytes in a person's name: a directory's longest
+// distinguished names fit.
+const maxPersonName = 1 << 10
 
 // Access is a token that an operator asks for on a person's behalf.
 type Access struct {
@@ -26,9 +27,10 @@ type Access struct {
 // CreateUser gives a new person a token.
 func (d *Draft) CreateUser(name string, g Access) (Token, error) {
 	switch {
-	case len(name) > maxNameLength || !personName.MatchString(name):
-		return Token{}, errors.Errorf("cannot create user %s: a name is at most %d letters, digits and :@.-", quote(name), maxNameLength)
-	case reserved(name) || strings.HasPrefix(name, "kubelet"):
+	case name == "" || len(name) > maxPersonName || name != strings.TrimSpace(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return Token{}, errors.Errorf("cannot create user %s: a name is 1 to %d bytes of text, with no control character and no space at either end", quote(name), maxPersonName)
+	// The name is the token's uid too, and a unit's name is its tokens' uid.
+	case reserved(name) || strings.HasPrefix(name, "kubelet") || unitName.MatchString(name):
 		return Token{}, errors.Errorf("cannot create user %s: the name is reserved for the cluster itself; choose another", quote(name))
 	}
 	for _, group := range g.Groups {
@@ -150,6 +152,10 @@ func (d *Draft) Adopt(tokens []Foreign, reason string) []error {
 // give adds a person's token. It is active from the start: whoever asked for
 // it is handed it at once.
 func (d *Draft) give(value Stored, terms Terms) (Token, error) {
+	if d.Takeover.Leaving != 0 && !terms.Expires.IsZero() {
+		return Token{}, errors.New("cannot add a token with an end after prepare-rollback, as the stock charm would accept it for ever: " +
+			"give ttl=0, or run prepare-rollback cancel=true")
+	}
 	if err := d.fitPersonToken(value, terms); err != nil {
 		return Token{}, err
 	}

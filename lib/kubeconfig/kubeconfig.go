@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/juju/errors"
 	"gopkg.in/yaml.v3"
@@ -14,15 +15,19 @@ import (
 	"github.com/muster-charm/muster/lib/token"
 )
 
-// The stock charm's names, which operators' scripts use.
+// The stock charm's names, which other charms on a unit look for.
 const (
-	clusterName = "juju-cluster"
-	contextName = "juju-context"
+	stockCluster = "juju-cluster"
+	stockContext = "juju-context"
 )
 
 // Config is a kubeconfig. At most one of Token and TokenFile is set. A client
 // reads TokenFile again about once a minute, so its token can change under it.
 type Config struct {
+	// Cluster is set in a kubeconfig that leaves its unit. The cluster is then
+	// listed by this name, and the user and context as <user>@<cluster>, so that
+	// kubectl can merge the file with those of other people and clusters.
+	Cluster   string
 	Server    string
 	CA        []byte
 	User      string
@@ -70,13 +75,18 @@ type user struct {
 }
 
 func (c Config) document() document {
+	clusterName, contextName, userName := stockCluster, stockContext, c.User
+	if c.Cluster != "" {
+		clusterName, userName = c.Cluster, c.User+"@"+c.Cluster
+		contextName = userName
+	}
 	return document{
 		APIVersion:     "v1",
 		Kind:           "Config",
 		Clusters:       []namedCluster{{clusterName, cluster{c.Server, base64.StdEncoding.EncodeToString(c.CA)}}},
-		Contexts:       []namedContext{{contextName, context{clusterName, c.User}}},
+		Contexts:       []namedContext{{contextName, context{clusterName, userName}}},
 		CurrentContext: contextName,
-		Users:          []namedUser{{c.User, user{c.Token.Reveal(), c.TokenFile}}},
+		Users:          []namedUser{{userName, user{c.Token.Reveal(), c.TokenFile}}},
 	}
 }
 
@@ -117,5 +127,9 @@ func Parse(data []byte) (Config, error) {
 	if err != nil {
 		return Config{}, errors.Annotate(err, "cannot read kubeconfig's certificate-authority-data")
 	}
-	return Config{Server: server.Server, CA: ca, User: current.User, Token: token.Value(login.Token), TokenFile: login.TokenFile}, nil
+	config := Config{Server: server.Server, CA: ca, User: current.User, Token: token.Value(login.Token), TokenFile: login.TokenFile}
+	if name, merges := strings.CutSuffix(current.User, "@"+current.Cluster); merges && current.Cluster != stockCluster {
+		config.Cluster, config.User = current.Cluster, name
+	}
+	return config, nil
 }

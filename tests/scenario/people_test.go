@@ -2,6 +2,7 @@ package scenario_test
 
 import (
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -57,24 +58,24 @@ func TestAUserComesAndGoesWithTheirKubeconfig(t *testing.T) {
 func TestABadUserIsRefused(t *testing.T) {
 	t.Parallel()
 	r := peopleRig(t)
-	for _, name := range []string{"ann,bob", `ann"`, "ann\nbob", "../ann", "ann bob"} {
-		r.fails(r.Leader(), "user-create", juju.Params{"name": name}, "letters, digits and :@.-")
+	for _, name := range []string{"ann\nbob", "ann\x00", " ann", "ann ", strings.Repeat("a", 1025)} {
+		r.fails(r.Leader(), "user-create", juju.Params{"name": name}, "a name is 1 to 1024 bytes")
 	}
-	for _, name := range []string{"admin", "system:node:n1", "kube-proxy", "kubelet-0", "muster:vm"} {
+	for _, name := range []string{"admin", "system:node:n1", "kube-proxy", "kubelet-0", "muster:vm", "vm/0"} {
 		r.fails(r.Leader(), "user-create", juju.Params{"name": name}, "reserved")
 	}
 	for _, groups := range []string{"dev\nops", `dev"`, "“dev”"} {
 		r.fails(r.Leader(), "user-create", juju.Params{"name": "ann", "groups": groups}, "group")
 	}
 	r.fails(r.Leader(), "user-create", juju.Params{"name": "ann", "ttl": "soon"}, "90d")
-	r.fails(r.Leader(), "get-kubeconfig", juju.Params{"ttl": "0"}, "the minimum is 1m")
+	r.fails(r.Leader(), "get-kubeconfig", juju.Params{"ttl": "30s"}, "the minimum is 1m")
 	r.fails(r.Leader(), "user-delete", juju.Params{"name": "admin"}, "revoke-tokens")
 }
 
 func TestAKubeconfigHasItsOwnTokenWhichOutlivesItsUnit(t *testing.T) {
 	t.Parallel()
 	r := peopleRig(t)
-	lasting := r.act("get-kubeconfig", nil)
+	lasting := r.act("get-kubeconfig", juju.Params{"ttl": "0"})
 	brief := tokenIn(t, []byte(r.act("get-kubeconfig", juju.Params{"ttl": "8h"})["kubeconfig"]))
 	kept := tokenIn(t, []byte(lasting["kubeconfig"]))
 	who, _ := r.CP(1).Review(kept)

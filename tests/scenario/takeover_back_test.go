@@ -39,7 +39,8 @@ func TestGoingBackWorksAndRevivesNothing(t *testing.T) {
 	r.act("user-delete", juju.Params{"name": "bob"})
 	r.act("user-delete", juju.Params{"name": "carol"})
 	dead["expired"] = r.createUser("erin", "1h")
-	alive := map[string]token.Value{"ann": r.old["auth-ann-1111111111"], "frank": r.createUser("frank", "30d")}
+	dead["expiring"] = r.createUser("gus", "30d")
+	alive := map[string]token.Value{"ann": r.old["auth-ann-1111111111"], "frank": r.createUser("frank", "0")}
 	r.pass(2 * time.Hour)
 	r.site.AddSecret("restored-with-etcd", "Opaque", dead["bob"].Reveal(), "bob", "")
 	were := stock.Who(r.Leader(), alive)
@@ -48,7 +49,8 @@ func TestGoingBackWorksAndRevivesNothing(t *testing.T) {
 	r.fails(r.CP(1), "prepare-rollback", nil, "juju run kubernetes-control-plane/leader prepare-rollback")
 	results := r.site.Follow(goBackPage, "Prepare")
 	assert.Equal(t, []string{"1", "1"}, []string{results["deleted-secrets"], results["expired-tokens"]})
-	assert.Contains(t, results["warning"], alive["frank"].ID())
+	assert.Equal(t, dead["expiring"].ID(), results["ended-tokens"])
+	r.fails(r.Leader(), "get-kubeconfig", nil, "the stock charm would accept it for ever")
 	for _, cp := range r.ControlPlanes() {
 		assertUnitSays(t, cp, hooktool.Active, readyForStock)
 		assert.True(t, cp.Machine.Active(stock.APIServerUnit))
@@ -98,6 +100,15 @@ func TestGoingBackWorksAndRevivesNothing(t *testing.T) {
 	assert.Equal(t, []string{"admin"}, usersOf(r.people("shared")))
 	assert.NotContains(t, r.Leader().Status.Message, readyForStock)
 	assert.True(t, key == string(r.CP(1).ReadFile(host.ServiceAccountKey)), "the key has changed")
+}
+
+func TestTokensWithATTLAreKeptForTheStockCharmOnlyIfAsked(t *testing.T) {
+	t.Parallel()
+	r := newStockRig(t, stock.Options{Options: cluster.Options{Unwatched: true}})
+	r.takeOver()
+	frank := r.createUser("frank", "30d")
+	assert.Contains(t, r.act("prepare-rollback", juju.Params{"keep-expiring": true})["warning"], frank.ID())
+	r.requireAccepted(frank)
 }
 
 func TestATakeoverThatTheLeaderNeverBeganIsUndoneByARefresh(t *testing.T) {

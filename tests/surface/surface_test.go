@@ -44,7 +44,11 @@ func fieldTypes(t *testing.T, of reflect.Type) map[string]string {
 func paramTypes(action charm.ActionSpec) map[string]string {
 	types := map[string]string{}
 	for name, schema := range action.Params["properties"].(map[string]any) {
-		types[name] = schema.(map[string]any)["type"].(string)
+		declared := schema.(map[string]any)["type"]
+		if several, ok := declared.([]any); ok {
+			declared = several[0] // The others are what `juju run` makes of some texts.
+		}
+		types[name] = declared.(string)
 	}
 	return types
 }

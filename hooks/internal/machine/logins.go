@@ -34,7 +34,7 @@ func writeServiceTokens(u *reactive.Unit, own ledger.Tokens) error {
 
 // writeAdminKubeconfigs needs only what is on disk, so a new admin token
 // arrives whatever else is broken.
-func (f Feature) writeAdminKubeconfigs(u *reactive.Unit, own ledger.Tokens) error {
+func (f Feature) writeAdminKubeconfigs(u *reactive.Unit, own ledger.Tokens, l *identity.Ledger) error {
 	ca, err := u.Host.ReadFile(host.CACert)
 	if errors.Is(err, fs.ErrNotExist) {
 		return reactive.Skip
@@ -43,6 +43,7 @@ func (f Feature) writeAdminKubeconfigs(u *reactive.Unit, own ledger.Tokens) erro
 	}
 	local := kubeconfig.Config{Server: u.Host.LocalAPIServer(), CA: ca, User: "admin", Token: own[identity.Admin]}
 	portable := local
+	portable.Cluster = l.ClusterName
 	if portable.Server, err = f.Endpoint(u); reactive.Fatal(err) {
 		return err
 	} else if err != nil {

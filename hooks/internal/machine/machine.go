@@ -61,7 +61,7 @@ func (f Feature) Handlers() reactive.Schedule {
 			{Name: "open-api-port", When: staying, Run: openAPIPort},
 
 			// These come after the services: a use of the admin token starts a rotation's overlap.
-			{Name: "write-admin-kubeconfigs", Run: reactive.With(ledger.OwnTokens, f.writeAdminKubeconfigs)},
+			{Name: "write-admin-kubeconfigs", Run: reactive.With2(ledger.OwnTokens, ledger.Current, f.writeAdminKubeconfigs)},
 			{Name: "check-api-server", Gives: &readyClient, When: staying, Run: reactive.With(ownClient, checkAPIServer)},
 		},
 		phase.Remove: {

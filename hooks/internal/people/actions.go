@@ -1,6 +1,7 @@
 package people
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,9 +19,20 @@ import (
 	"github.com/muster-charm/muster/lib/words"
 )
 
+// ttlParam is a duration as the operator typed it. `juju run` sends ttl=0 as a number.
+type ttlParam string
+
+// UnmarshalJSON takes a string or a number.
+func (t *ttlParam) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(t)) != nil {
+		*t = ttlParam(data)
+	}
+	return nil
+}
+
 type kubeconfigParams struct {
-	TTL    string `json:"ttl"`
-	Reason string `json:"reason"`
+	TTL    ttlParam `json:"ttl"`
+	Reason string   `json:"reason"`
 }
 
 func (f Feature) getKubeconfig(u *reactive.Unit, p kubeconfigParams) (reactive.Results, error) {
@@ -32,25 +44,35 @@ func (f Feature) getKubeconfig(u *reactive.Unit, p kubeconfigParams) (reactive.R
 	if err != nil {
 		return nil, err
 	}
+	if p.TTL == "" {
+		access.TTL = d.Settings.TTL // Juju keeps the result, where any reader of the model finds it.
+	}
 	t, err := d.CreateKubeconfig(access.TTL, access.Reason)
 	if err != nil {
 		return nil, err
 	}
-	config, err := f.kubeconfigFor(u, t)
+	config, err := f.kubeconfigFor(u, d.ClusterName, t)
 	if err != nil {
 		return nil, err
 	}
 	if err := ledger.Commit(u); err != nil {
 		return nil, err
 	}
-	return reactive.Results{"kubeconfig": string(config.JSON()), "token-id": t.ID()}, nil
+	return reactive.Results{"kubeconfig": string(config.JSON()), "token-id": t.ID(), "expires": expiry(t)}, nil
+}
+
+func expiry(t identity.Token) string {
+	if t.Terms.Expires.IsZero() {
+		return "never"
+	}
+	return t.Terms.Expires.Format(time.RFC3339)
 }
 
 type userCreateParams struct {
-	Name   string `json:"name"`
-	Groups string `json:"groups"`
-	TTL    string `json:"ttl"`
-	Reason string `json:"reason"`
+	Name   string   `json:"name"`
+	Groups string   `json:"groups"`
+	TTL    ttlParam `json:"ttl"`
+	Reason string   `json:"reason"`
 }
 
 func (f Feature) userCreate(u *reactive.Unit, p userCreateParams) (reactive.Results, error) {
@@ -70,7 +92,7 @@ func (f Feature) userCreate(u *reactive.Unit, p userCreateParams) (reactive.Resu
 	if err := (tokenfile.Row{Token: t.Value.Value, User: p.Name, UID: p.Name, Groups: access.Groups, Expires: t.Terms.Expires}).Validate(); err != nil {
 		return nil, errors.Annotate(err, "cannot create the user")
 	}
-	config, err := f.kubeconfigFor(u, t)
+	config, err := f.kubeconfigFor(u, d.ClusterName, t)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +108,7 @@ func (f Feature) userCreate(u *reactive.Unit, p userCreateParams) (reactive.Resu
 		"users":      userNames(d.Ledger),
 		"kubeconfig": fmt.Sprintf("juju scp %s:%s .", u.Env.Unit, file),
 		"token-id":   t.ID(),
+		"expires":    expiry(t),
 	}, nil
 }
 
@@ -115,16 +138,16 @@ func userList(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
 	return reactive.Results{"users": userNames(o.Alive())}, nil
 }
 
-func parseAccess(ttl, reason string) (identity.Access, error) {
+func parseAccess(ttl ttlParam, reason string) (identity.Access, error) {
 	access := identity.Access{Reason: reason}
 	if ttl != "" {
 		var err error
-		if access.TTL, err = options.ParseDuration(ttl); err != nil {
+		if access.TTL, err = options.ParseDuration(string(ttl)); err != nil {
 			return identity.Access{}, errors.Annotate(err, "cannot use ttl")
 		}
 		// Anything shorter could end before the token reached every unit.
-		if access.TTL < time.Minute {
-			return identity.Access{}, errors.Errorf("cannot use ttl %s: the minimum is 1m; leave ttl out for a token that lasts until it is revoked", ttl)
+		if access.TTL != 0 && access.TTL < time.Minute {
+			return identity.Access{}, errors.Errorf("cannot use ttl %s: the minimum is 1m; give ttl=0 for a token that lasts until it is revoked", ttl)
 		}
 	}
 	return access, ledger.CheckReason(reason)
@@ -140,7 +163,7 @@ func splitGroups(list string) []string {
 	return groups
 }
 
-func (f Feature) kubeconfigFor(u *reactive.Unit, t identity.Token) (kubeconfig.Config, error) {
+func (f Feature) kubeconfigFor(u *reactive.Unit, cluster string, t identity.Token) (kubeconfig.Config, error) {
 	certs, err := f.Certificates(u)
 	if err != nil {
 		return kubeconfig.Config{}, errors.Annotate(err, "cannot make a kubeconfig yet")
@@ -149,7 +172,7 @@ func (f Feature) kubeconfigFor(u *reactive.Unit, t identity.Token) (kubeconfig.C
 	if err != nil {
 		return kubeconfig.Config{}, errors.Annotate(err, "cannot make a kubeconfig yet")
 	}
-	return kubeconfig.Config{Server: server, CA: certs.CA, User: t.Terms.User, Token: t.Value.Value}, nil
+	return kubeconfig.Config{Cluster: cluster, Server: server, CA: certs.CA, User: t.Terms.User, Token: t.Value.Value}, nil
 }
 
 // userNames lists people before the cluster's own users, which may be too many to show.

@@ -1,8 +1,12 @@
 package people
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"os"
+	"regexp"
+	"strings"
 
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/lib/host"
@@ -16,13 +20,32 @@ import (
 // maxKubeconfigBytes is more than any kubeconfig that Muster writes.
 const maxKubeconfigBytes = 1 << 20
 
-func kubeconfigFile(name string) string { return host.UbuntuHome + "/" + name + "-kubeconfig" }
+const (
+	fileSuffix = "-kubeconfig"
+	// maxStem leaves room, in the 255 bytes of a file's name, for the suffix and
+	// for the name under which the file is written.
+	maxStem = 239
+)
+
+var unsafeInPath = regexp.MustCompile(`[^a-zA-Z0-9:@._+-]`)
+
+// kubeconfigFile is a path that needs no quotes in a shell. No two names have
+// the same: % is escaped too, and only a name that was cut short has %%.
+func kubeconfigFile(name string) string {
+	stem := unsafeInPath.ReplaceAllStringFunc(name, func(char string) string {
+		return "%" + strings.ReplaceAll(fmt.Sprintf("% X", char), " ", "%")
+	})
+	if len(stem) > maxStem {
+		stem = fmt.Sprintf("%.100s%%%%%x", stem, sha256.Sum256([]byte(name)))
+	}
+	return host.UbuntuHome + "/" + stem + fileSuffix
+}
 
 // kubeconfigs returns the files that user-create wrote on this unit, with their
 // tokens. The directory is the login user's, who may keep anything there.
 func kubeconfigs(h *host.Host) map[string]token.Value {
 	found := map[string]token.Value{}
-	for _, file := range h.Glob(kubeconfigFile("*")) {
+	for _, file := range h.Glob(host.UbuntuHome + "/*" + fileSuffix) {
 		if info, err := os.Lstat(h.Path(file)); err != nil || !info.Mode().IsRegular() || info.Size() > maxKubeconfigBytes {
 			continue
 		}

@@ -18,7 +18,8 @@ import (
 )
 
 type rollbackParams struct {
-	Cancel bool `json:"cancel"`
+	Cancel       bool `json:"cancel"`
+	KeepExpiring bool `json:"keep-expiring"`
 }
 
 // prepareRollback records the intent in the ledger. So every unit follows it,
@@ -33,7 +34,7 @@ func (f Feature) prepareRollback(u *reactive.Unit, p rollbackParams) (reactive.R
 	}
 	results := reactive.Results{"note": "The cluster stays with Muster."}
 	if !p.Cancel {
-		if results, err = f.endWhatStockWouldRevive(u, d); err != nil {
+		if results, err = f.endWhatStockWouldRevive(u, d, p.KeepExpiring); err != nil {
 			return nil, err
 		}
 	}
@@ -43,7 +44,7 @@ func (f Feature) prepareRollback(u *reactive.Unit, p rollbackParams) (reactive.R
 
 // endWhatStockWouldRevive looks at every Secret again, since a restore of etcd
 // can have brought one back.
-func (f Feature) endWhatStockWouldRevive(u *reactive.Unit, d *ledger.Draft) (reactive.Results, error) {
+func (f Feature) endWhatStockWouldRevive(u *reactive.Unit, d *ledger.Draft, keepExpiring bool) (reactive.Results, error) {
 	client, err := f.API(u)
 	if err != nil {
 		return nil, errors.Annotate(err, "cannot delete the Secrets of revoked tokens")
@@ -53,6 +54,10 @@ func (f Feature) endWhatStockWouldRevive(u *reactive.Unit, d *ledger.Draft) (rea
 		return nil, err
 	}
 	expired := d.DropExpired()
+	var ended []string
+	if !keepExpiring {
+		ended = d.DropExpiring()
+	}
 	dead, _ := stock.DeadSecrets(secrets, d.Revoked, false)
 	// The stock charm neither lists nor deletes a deposit, but accepts it. So a
 	// row becomes the only home of its token again.
@@ -66,6 +71,9 @@ func (f Feature) endWhatStockWouldRevive(u *reactive.Unit, d *ledger.Draft) (rea
 		"deleted-secrets": strconv.Itoa(len(names)),
 		"expired-tokens":  strconv.Itoa(expired),
 		"note":            "Refresh once the status of every unit says that it is ready for the stock charm.",
+	}
+	if len(ended) > 0 {
+		results["ended-tokens"] = words.List(ended, words.InResult)
 	}
 	var expiring []string
 	for r := range d.Records() {
