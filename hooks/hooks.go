@@ -14,13 +14,16 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/people"
 	"github.com/muster-charm/muster/hooks/internal/phase"
 	"github.com/muster-charm/muster/hooks/internal/relations"
+	"github.com/muster-charm/muster/hooks/internal/rights"
 	"github.com/muster-charm/muster/hooks/internal/takeover"
 	"github.com/muster-charm/muster/lib/reactive"
 )
 
-var tokens = ledger.Feature{Start: takeover.StartLedger, Inherit: takeover.Inherit, RowsTravel: takeover.Deposited, Admitted: cluster.Admitted}
+var tokens = ledger.Feature{Start: takeover.StartLedger, Inherit: takeover.Inherit, RowsTravel: takeover.Deposited, Admitted: rights.Admitted}
 
 var related = relations.Feature{API: machine.API, BuiltinDNS: cluster.DNSAddress, VirtualAddressHeld: ha.Held}
+
+var access = rights.Feature{API: machine.API, WebhookCerts: machine.WebhookCerts, NoDaemon: takeover.Leaving, Networks: relations.NetworkNames}
 
 // features take their turns within each phase in this order.
 var features = []reactive.Feature{
@@ -35,7 +38,8 @@ var features = []reactive.Feature{
 		Network: relations.PodNetwork, DNS: relations.ClusterDNS, Endpoint: related.ExternalEndpoint,
 		SnapsOnly: takeover.Leaving, MayRestart: takeover.SparesRestart(relations.Certificates),
 	},
-	cluster.Feature{API: machine.API, WebhookCerts: machine.WebhookCerts, NoDaemon: takeover.Leaving, InheritedObject: takeover.MadeAddon},
+	access,
+	cluster.Feature{API: machine.API, Rights: access.Pools, InheritedObject: takeover.MadeAddon},
 	takeover.Feature{
 		API: machine.API, Services: machine.Services, Attached: machine.Attached,
 		Running: machine.Running, CanDecrypt: machine.CanDecryptSecrets,

@@ -17,7 +17,7 @@ var manifestFiles embed.FS
 
 // RBAC returns the roles and bindings that every cluster needs.
 func RBAC() (kube.Set, error) {
-	return renderSet("rbac", nil, kube.ClusterRoles, kube.ClusterRoleBindings)
+	return renderSet("rbac", nil, kube.ClusterRoles, kube.ClusterRoleBindings, kube.Roles, kube.RoleBindings)
 }
 
 // Admission returns the registration of the admission webhook at url, which
@@ -25,7 +25,7 @@ func RBAC() (kube.Set, error) {
 func Admission(url string, caBundle []byte) (kube.Set, error) {
 	const version = "admissionregistration.k8s.io/v1"
 	return renderSet("admission", struct{ URL, CABundle string }{url, base64.StdEncoding.EncodeToString(caBundle)},
-		kube.Kind{APIVersion: version, Name: "MutatingWebhookConfiguration"})
+		kube.Kind{APIVersion: version, Name: "MutatingWebhookConfiguration"}, kube.Kind{APIVersion: version, Name: "ValidatingWebhookConfiguration"})
 }
 
 // CoreDNS returns the cluster DNS for domain, which must be a valid DNS name,

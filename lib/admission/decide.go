@@ -1,6 +1,9 @@
 package admission
 
 import (
+	"cmp"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -8,39 +11,38 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-charm/muster/lib/clients"
 	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/label"
 	"github.com/muster-charm/muster/lib/nodes"
 	"github.com/muster-charm/muster/lib/pools"
 )
 
+// serviceAccountsGroup marks the one caller that is no unit: calico's node
+// agent, which the registration sends here only when it relabels a Node.
+const serviceAccountsGroup = "system:serviceaccounts"
+
 // caller is a unit's kubelet or client, and the rules that bind it.
 type caller struct {
 	kubelet bool
-	own     nodes.Assignment
-	rules   pools.Rules
+	// name is what its application calls itself, or "" if that is not known.
+	name  string
+	own   nodes.Assignment
+	rules pools.Rules
 }
 
 func decide(r request, rules pools.Rules, nodeOf func(string) (string, bool)) response {
-	c, ok := identify(r, rules)
-	if !ok {
+	c, isUnit := identify(r, rules)
+	switch {
+	case !isUnit && slices.Contains(r.UserInfo.Groups, serviceAccountsGroup):
+		return refuse(http.StatusForbidden, errors.New("cannot relabel a Node: every worker can get this account's token"))
+	case !isUnit:
 		return response{Allowed: true}
+	case r.Resource.Resource == "nodes":
+		return c.decideNode(r, nodeOf)
 	}
-	// NodeRestriction has already held a kubelet to its own Node.
-	if c.kubelet && r.Operation == "CREATE" {
-		return c.register(r.Object)
-	}
-	var err error
-	if !c.kubelet {
-		err = c.checkTarget(r, nodeOf)
-	}
-	if err == nil && r.Operation == "UPDATE" {
-		err = c.checkUpdate(r.OldObject, r.Object)
-	}
-	if err != nil {
-		return refuse(http.StatusForbidden, errors.Annotate(err, c.own.Unit))
-	}
-	return response{Allowed: true}
+	return c.decideObject(r)
 }
 
 func identify(r request, rules pools.Rules) (caller, bool) {
@@ -48,23 +50,66 @@ func identify(r request, rules pools.Rules) (caller, bool) {
 		for _, group := range r.UserInfo.Groups {
 			if application, ok := strings.CutPrefix(group, prefix); ok {
 				own := nodes.Plan{Rules: rules}.For(r.UserInfo.UID, application)
-				return caller{kubelet: prefix == identity.NodeGroupPrefix, own: own, rules: rules}, true
+				return caller{kubelet: prefix == identity.NodeGroupPrefix, name: rules.For(application).Name, own: own, rules: rules}, true
 			}
 		}
 	}
 	return caller{}, false
 }
 
+// curable is a refusal that a setting of a pools rule would lift.
+type curable struct {
+	error
+	setting string
+}
+
+// refuse leaves the cure in the API server's audit log, where a hook finds it.
+func (c caller) refuse(cause error) response {
+	answer := refuse(http.StatusForbidden, errors.Annotate(cause, c.own.Unit))
+	if cure, ok := errors.AsType[curable](cause); ok {
+		answer.AuditAnnotations = map[string]string{clients.CureAnnotation: cure.setting}
+	}
+	return answer
+}
+
+func (c caller) decideNode(r request, nodeOf func(string) (string, bool)) response {
+	from, errFrom := nodeIn(r.OldObject)
+	to, errTo := nodeIn(r.Object)
+	err := cmp.Or(errFrom, errTo)
+	// NodeRestriction has already held a kubelet to its own Node.
+	if err == nil && c.kubelet && r.Operation == "CREATE" {
+		return c.register(to)
+	}
+	if err == nil && !c.kubelet {
+		err = c.checkTarget(r.Operation, from.Name, nodeOf)
+	}
+	if err == nil && r.Operation == "UPDATE" {
+		err = c.checkUpdate(from, to)
+	}
+	if err != nil {
+		return c.refuse(err)
+	}
+	return response{Allowed: true}
+}
+
+// nodeIn reads a Node. One that is absent gives the zero value.
+func nodeIn(object json.RawMessage) (node kube.Node, err error) {
+	if len(object) > 0 {
+		err = json.Unmarshal(object, &node)
+	}
+	return node, errors.Annotate(err, "cannot read the Node")
+}
+
 // checkTarget holds a client to the Node of its own unit.
-func (c caller) checkTarget(r request, nodeOf func(string) (string, bool)) error {
+func (c caller) checkTarget(operation, node string, nodeOf func(string) (string, bool)) error {
 	own, ok := nodeOf(c.own.Unit)
 	switch {
-	case r.Operation == "CREATE":
+	case operation == "CREATE":
 		return errors.New("cannot create a Node: only a kubelet registers one")
 	case !ok:
-		return errors.Errorf("cannot change Node %s: the unit has no Node", r.OldObject.Name)
-	case r.OldObject.Name != own:
-		return errors.Errorf("cannot change Node %s: the unit's own Node is %s", r.OldObject.Name, own)
+		return errors.Errorf("cannot change Node %s: the unit has no Node", node)
+	case node != own:
+		return errors.Errorf("cannot change Node %s: the unit's own Node is %s", node, own)
 	}
 	return nil
 }
@@ -84,10 +129,21 @@ func (c caller) checkUpdate(from, to kube.Node) error {
 	labels := kube.Changes(from.Labels, to.Labels)
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		if !c.maySet(key, labels[key], assigned) {
-			return errors.Errorf("cannot change label %s: set it in the control plane's pools option", key)
+			return curable{errors.Errorf("cannot change label %s: set it in the control plane's pools option", key), c.labelCure(key, labels[key])}
 		}
 	}
 	return nil
+}
+
+func (c caller) labelCure(key string, value *string) string {
+	switch {
+	case value == nil || label.Check(key, *value) != nil || key == pools.ApplicationLabel:
+	case key != pools.StockLabel:
+		return fmt.Sprintf("labels: {%s: %q}", key, *value)
+	case c.name == "" && pools.CheckName(*value) == nil:
+		return "name: " + *value
+	}
+	return clients.LastResort
 }
 
 // maySet reports whether the caller may give a label a value, or remove it
@@ -99,10 +155,14 @@ func (c caller) maySet(key string, value *string, assigned map[string]string) bo
 	return !isTrusted(key) && (value == nil || !c.isAnotherPools(key, *value))
 }
 
-// isAnotherPools reports whether a rule gives out this label, but not to the caller.
+// isAnotherPools reports whether a label names another application, or a rule
+// gives it out, but not to the caller.
 func (c caller) isAnotherPools(key, value string) bool {
 	if own, ok := c.own.Labels[key]; ok && own == value {
 		return false
+	}
+	if key == pools.StockLabel {
+		return value != c.name
 	}
 	return slices.ContainsFunc(c.rules, func(rule pools.Rule) bool {
 		given, ok := rule.Labels[key]

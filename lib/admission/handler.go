@@ -1,5 +1,6 @@
 // Package admission serves the webhook that puts a pool's labels and taints on
-// a Node as it registers, and keeps the pool's own tokens from changing them.
+// a Node as it registers, keeps the pool's own tokens from changing them, and
+// holds a worker's client token to the writes of the stock charms.
 //
 // It believes only what the API server has authenticated: the caller's groups
 // give the application, and its uid the unit.
@@ -8,8 +9,6 @@ package admission
 import (
 	"encoding/json"
 	"net/http"
-
-	"github.com/muster-charm/muster/lib/kube"
 )
 
 // maxReview holds two copies of the largest object that the API server takes.
@@ -24,31 +23,36 @@ type review struct {
 }
 
 type request struct {
-	UID       string `json:"uid"`
-	Operation string `json:"operation"`
+	UID       string                           `json:"uid"`
+	Operation string                           `json:"operation"`
+	Resource  struct{ Group, Resource string } `json:"resource"`
+	Namespace string                           `json:"namespace"`
+	Name      string                           `json:"name"`
 	UserInfo  struct {
 		UID    string   `json:"uid"`
 		Groups []string `json:"groups"`
 	} `json:"userInfo"`
-	Object    kube.Node `json:"object"`
-	OldObject kube.Node `json:"oldObject"`
+	Object    json.RawMessage `json:"object"`
+	OldObject json.RawMessage `json:"oldObject"`
 }
 
 type response struct {
-	UID       string   `json:"uid"`
-	Allowed   bool     `json:"allowed"`
-	Status    *status  `json:"status,omitempty"`
-	PatchType string   `json:"patchType,omitempty"`
-	Patch     []byte   `json:"patch,omitempty"`
-	Warnings  []string `json:"warnings,omitempty"`
+	UID              string            `json:"uid"`
+	Allowed          bool              `json:"allowed"`
+	Status           *status           `json:"status,omitempty"`
+	PatchType        string            `json:"patchType,omitempty"`
+	Patch            []byte            `json:"patch,omitempty"`
+	Warnings         []string          `json:"warnings,omitempty"`
+	AuditAnnotations map[string]string `json:"auditAnnotations,omitempty"`
 }
 
 type status struct {
 	Code    int    `json:"code"`
+	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message"`
 }
 
-// Handler answers AdmissionReviews of Nodes by the rules in poolsFile, which it
+// Handler answers AdmissionReviews by the rules in poolsFile, which it
 // reads again when it changes. NodeOf gives the node name of a unit.
 //
 // Every client token that it is asked about counts as narrow. The webhook's

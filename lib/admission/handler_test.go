@@ -30,7 +30,7 @@ type answer struct {
 
 func ask(t *testing.T, handler http.Handler, operation, uid, group, node string) answer {
 	t.Helper()
-	body := fmt.Sprintf(`{"request":{"operation":%q,"userInfo":{"uid":%q,"groups":[%q]},"object":%s,"oldObject":%[4]s}}`, operation, uid, group, node)
+	body := fmt.Sprintf(`{"request":{"resource":{"resource":"nodes"},"operation":%q,"userInfo":{"uid":%q,"groups":[%q]},"object":%s,"oldObject":%[4]s}}`, operation, uid, group, node)
 	recorder := httptest.NewRecorder()
 	handler.ServeHTTP(recorder, httptest.NewRequest(http.MethodPost, "/admit", strings.NewReader(body)))
 	var review struct{ Response answer }

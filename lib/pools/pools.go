@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/label"
 )
 
@@ -16,9 +17,13 @@ const (
 	MaxRules = 256
 	// MaxBytes is the longest text that Parse accepts. The text travels in the ledger.
 	MaxBytes = 256 << 10
-	// DefaultClientRole is what the stock worker and calico need: both create
-	// ClusterRoles with their client token.
-	DefaultClientRole = "cluster-admin"
+	// AutoRole, the default client-role, stands for what the pool's stock charms need.
+	AutoRole = "auto"
+	// AdminRole is the ClusterRole that allows everything.
+	AdminRole = "cluster-admin"
+	// StockLabel is where a stock charm puts its application's name on its Node.
+	// A pool's ingress runs on the Nodes that have it.
+	StockLabel = "juju-application"
 	// ApplicationLabel names a Node's application. No rule may set it.
 	ApplicationLabel = "node-restriction.kubernetes.io/juju-application"
 )
@@ -40,6 +45,10 @@ type Settings struct {
 	Taints label.Taints
 	// ClientRole is the ClusterRole of the pool's client tokens.
 	ClientRole string
+	// Ingress says whether AutoRole lets the pool run its ingress.
+	Ingress *bool
+	// Name is what an application in another model calls itself. Juju hides that.
+	Name string
 	// TTL overrides the token-ttl option; zero turns rotation off.
 	TTL *time.Duration
 	// Hard overrides the token-expiry option.
@@ -55,9 +64,9 @@ type Pool struct {
 
 // For applies every rule that matches application, in order. The last to set a
 // field, a label key, or a taint's key and effect wins. The result always has a
-// ClientRole and a Labels map of its own.
+// ClientRole and a Labels map of its own, and in this model the application's Name.
 func (rs Rules) For(application string) Pool {
-	pool := Pool{Settings: Settings{Labels: label.Set{}, ClientRole: DefaultClientRole}}
+	pool := Pool{Settings: Settings{Labels: label.Set{}, ClientRole: AutoRole}}
 	for i, rule := range rs {
 		if !rule.matches(application) {
 			continue
@@ -68,6 +77,12 @@ func (rs Rules) For(application string) Pool {
 		if rule.ClientRole != "" {
 			pool.ClientRole = rule.ClientRole
 		}
+		if rule.Ingress != nil {
+			pool.Ingress = rule.Ingress
+		}
+		if rule.Name != "" {
+			pool.Name = rule.Name
+		}
 		if rule.TTL != nil {
 			pool.TTL = rule.TTL
 		}
@@ -75,8 +90,14 @@ func (rs Rules) For(application string) Pool {
 			pool.Hard = rule.Hard
 		}
 	}
+	if !identity.IsRemote(application) {
+		pool.Name = application
+	}
 	return pool
 }
+
+// AllowsIngress reports whether no rule has denied the pool its ingress.
+func (p Pool) AllowsIngress() bool { return p.Ingress == nil || *p.Ingress }
 
 // Unmatched numbers the rules that match none of applications, counting from 1.
 func (rs Rules) Unmatched(applications []string) []int {

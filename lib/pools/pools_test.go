@@ -50,14 +50,14 @@ func TestLastRuleToSetAValueWins(t *testing.T) {
 	assert.Equal(t, []int{1}, vm.Matched)
 	assert.Equal(t, "bronze", vm.Labels["tier"], "one pool's result does not leak into the rules")
 	assert.Equal(t, []string{"shared=yes:PreferNoSchedule"}, vm.Taints.Strings())
-	assert.Equal(t, "cluster-admin", vm.ClientRole)
+	assert.Equal(t, "auto", vm.ClientRole)
 	assert.Equal(t, new(90*24*time.Hour), vm.TTL)
 	assert.Equal(t, new(true), vm.Hard)
 }
 
 func TestNoRulesGiveTheDefaults(t *testing.T) {
 	for _, text := range []string{"", " \n", "[]", "---\n", "# none yet\n", "null"} {
-		want := pools.Pool{Settings: pools.Settings{Labels: label.Set{}, ClientRole: "cluster-admin"}}
+		want := pools.Pool{Settings: pools.Settings{Labels: label.Set{}, ClientRole: "auto", Name: "vm"}}
 		assert.Equal(t, want, parse(t, text).For("vm"), "%q", text)
 	}
 }
@@ -125,6 +125,8 @@ func TestBadRuleGivesItsNumberAndCause(t *testing.T) {
 		"{match: vm, taints: [a: NoSchedule]}":                          "no space after the colon",
 		"{match: vm, taints: [a:Never]}":                                "the effect must be",
 		"{match: vm, taints: [node.kubernetes.io/not-ready:NoExecute]}": "managed by Kubernetes",
+		"{match: vm, ingress: never}":                                   "want true or false",
+		"{match: vm, name: a/b}":                                        "not an application's name",
 		"{match: vm, client-role: ../admin}":                            "not the name of a ClusterRole",
 		"{match: vm, token-ttl: 5m}":                                    "1h",
 		"{match: vm, token-ttl: 30}":                                    "token-ttl: ",

@@ -14,11 +14,13 @@ import (
 	"github.com/muster-charm/muster/lib/options"
 )
 
-const fieldNames = "match, labels, taints, client-role, token-ttl and token-expiry"
+const fieldNames = "match, labels, taints, client-role, ingress, name, token-ttl and token-expiry"
 
 var (
 	globCharacters = regexp.MustCompile(`^[-a-z0-9*?\[\]^!]+$`)
 	roleName       = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_.:]{0,252}$`)
+	// The name of its ingress's namespace has to fit in 63 characters.
+	applicationName = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,47}[a-z0-9])?$`)
 	// The kubelet sets these on its own Node, and puts the last two back.
 	kubeletLabels = []string{"kubernetes.io/hostname", "kubernetes.io/os", "kubernetes.io/arch"}
 	// Controllers add and remove these taints as a Node's health changes.
@@ -54,6 +56,10 @@ func (r *Rule) set(field string, node *yaml.Node) (err error) {
 		err = parseScalar(node, &r.Match, parseGlob)
 	case "client-role":
 		err = parseScalar(node, &r.ClientRole, parseRole)
+	case "ingress":
+		err = parseScalar(node, &r.Ingress, optional(parseSwitch))
+	case "name":
+		err = parseScalar(node, &r.Name, func(text string) (string, error) { return text, CheckName(text) })
 	case "token-ttl":
 		err = parseScalar(node, &r.TTL, optional(options.ParseTTL))
 	case "token-expiry":
@@ -95,6 +101,21 @@ func parseRole(text string) (string, error) {
 		return "", errors.Errorf("%q is not the name of a ClusterRole: use letters, digits, '-', '_', '.' and ':'", text)
 	}
 	return text, nil
+}
+
+func parseSwitch(text string) (bool, error) {
+	if text != "true" && text != "false" {
+		return false, errors.Errorf("want true or false, not %q", text)
+	}
+	return text == "true", nil
+}
+
+// CheckName returns an error unless a rule can give name to a pool.
+func CheckName(name string) error {
+	if !applicationName.MatchString(name) {
+		return errors.Errorf("%q is not an application's name: use up to 49 lower-case letters, digits and '-'", name)
+	}
+	return nil
 }
 
 func parseLabels(node *yaml.Node) (label.Set, error) {

@@ -13,7 +13,7 @@ kind: ClusterRole
 metadata:
   name: system:cos
 rules:
-  - {apiGroups: [""], resources: [nodes/metrics, services/proxy], verbs: [get]}
+  - {apiGroups: [""], resources: [nodes/metrics], verbs: [get]}
   - {nonResourceURLs: [/metrics], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -24,7 +24,28 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:cos"}
 ---
-# The narrow client-role: what a stock worker needs to label its Node. RBAC cannot
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: "system:cos", namespace: kube-system}
+rules:
+  - {apiGroups: [""], resources: [services/proxy], resourceNames: ["kube-state-metrics:8080"], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: "system:cos", namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "system:cos"}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:cos"}
+---
+# Each pool is given this in the namespace of its own ingress.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster:ingress-certificate
+rules:
+  - {apiGroups: [""], resources: [secrets], resourceNames: [default-ssl-certificate], verbs: [get, patch]}
+---
+# The narrowest client-role: what a stock worker needs to label its Node. RBAC cannot
 # say "its own Node"; admission.yaml does.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

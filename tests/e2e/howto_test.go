@@ -116,7 +116,8 @@ func (m manual) aTokenHasLeaked(t *testing.T) {
 		return ok
 	}
 
-	t.Log("The bearer opens a watch, and asks for a service-account token.")
+	t.Log("The bearer opens a watch, and asks for a service-account token, where the pool has been given that right.")
+	m.do(t, "kubectl create rolebinding pool --clusterrole cluster-admin --group muster:clients:kubernetes-worker --namespace shop")
 	m.do(t, "kubectl create serviceaccount deployer --namespace shop")
 	const tokenPath = "/api/v1/namespaces/shop/serviceaccounts/deployer/token"
 	answer, err := answerOf(cp.Try(leaked.Client, http.MethodPost, tokenPath, `{"spec":{}}`))

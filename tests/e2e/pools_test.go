@@ -85,14 +85,10 @@ func TestPoolsAreTrustworthy(t *testing.T) {
 	c.MustAdmin(http.MethodGet, "/api/v1/nodes/"+gpu.Hostname, "", &swept)
 	assert.Equal(t, node, swept, "the leader agrees with admission")
 
-	t.Log("With the default role, a client can do what a stock worker and calico do.")
-	assert.Equal(t, http.StatusOK, get(gpu.Client, "/api/v1/secrets"))
-	assert.Equal(t, http.StatusOK, get(gpu.Proxy, "/api/v1/services"))
-
 	c.App.SetConfig(map[string]string{"pools": rule + "  client-role: muster:worker\n- {match: vm, labels: {tier: gold}}\n"})
 	c.Settle()
-	c.Eventually("the narrow role is in force", func() bool {
-		return get(gpu.Client, "/api/v1/secrets") == http.StatusForbidden && get(gpu.Client, "/api/v1/nodes/"+gpu.Hostname) == http.StatusOK
+	c.Eventually("the narrowest role is in force", func() bool {
+		return get(gpu.Client, "/api/v1/namespaces/ingress-nginx-gpu") == http.StatusForbidden && get(gpu.Client, "/api/v1/nodes/"+gpu.Hostname) == http.StatusOK
 	})
 
 	t.Log("Neither a kubelet nor a narrow client can drop its pool's marks, or take another's.")

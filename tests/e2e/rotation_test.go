@@ -123,6 +123,7 @@ func (s oneWorker) commands(t *testing.T) {
 
 func (s oneWorker) metrics(t *testing.T) {
 	const accepted, unknown = `muster_reviews_total{result="accepted"}`, `muster_reviews_total{result="unknown"}`
+	allowReviews(s.Cluster, s.worker.Client)
 	before := scrapeWebhook(t, s.cp)
 	for range 5 {
 		require.NoError(t, reviewAfresh(s.cp, s.worker.Client, s.worker.Kubelet))
@@ -141,7 +142,8 @@ func (s oneWorker) metrics(t *testing.T) {
 func (s oneWorker) logs(t *testing.T) {
 	const path = "/api/v1/namespaces/default/configmaps/audited"
 	status, _ := s.cp.Do(s.worker.Client, http.MethodGet, path, "")
-	require.Equal(t, http.StatusNotFound, status)
+	require.Equal(t, http.StatusForbidden, status)
+	allowReviews(s.Cluster, s.worker.Client)
 	require.NoError(t, reviewAfresh(s.cp, s.worker.Client, s.worker.Proxy)) // Its body holds a token.
 
 	var event auditEvent

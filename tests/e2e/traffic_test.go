@@ -49,6 +49,7 @@ type route struct {
 // until the test ends. The test fails if any request does.
 func startTraffic(t *testing.T, c *cluster.Cluster, workers ...*charms.Worker) *traffic {
 	require.NotEmpty(t, workers[0].Client.ID(), "%s has no token", workers[0])
+	allowReviews(c, workers[0].Client)
 	tr := &traffic{cluster: c, held: map[*charms.Worker]charms.Tokens{}}
 	done := make(chan struct{})
 	var callers sync.WaitGroup
@@ -159,6 +160,15 @@ func tryTokens(cp *cluster.ControlPlane, tokens charms.Tokens) error {
 		}
 	}
 	return nil
+}
+
+// allowReviews lets any token call reviewAfresh, and waits until reviewer can.
+func allowReviews(c *cluster.Cluster, reviewer token.Value) {
+	c.Admin(http.MethodPost, rbacPath+"clusterrolebindings", `{"metadata":{"name":"reviewers"},
+		"roleRef":{"kind":"ClusterRole","name":"system:auth-delegator"},"subjects":[{"kind":"Group","name":"system:authenticated"}]}`)
+	for _, cp := range c.ControlPlanes() {
+		c.Eventually("a token may review others", func() bool { return reviewAfresh(cp, reviewer, reviewer) == nil })
+	}
 }
 
 // reviewAfresh makes the API server ask its webhook about a token. The server

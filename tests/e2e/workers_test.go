@@ -35,7 +35,7 @@ func TestWorkersOnARealAPIServer(t *testing.T) {
 
 	t.Run("each unit authenticates as itself", s.eachUnitIsItself)
 	t.Run("a kubelet updates its own Node and no other", s.kubeletsKeepToTheirNodes)
-	t.Run("proxy and client tokens have the stock worker's rights", s.stockWorkerHasItsRights)
+	t.Run("a proxy token has kube-proxy's rights", s.proxyHasItsRights)
 	t.Run("a repeated hook writes nothing", s.repeatedHooksWriteNothing)
 	t.Run("a join and a departure disturb nobody", s.joinAndDeparture)
 	t.Run("a corrupt resource leaves the API server alone", s.corruptResourceBlocks)
@@ -98,7 +98,7 @@ func (s twoPools) kubeletsKeepToTheirNodes(t *testing.T) {
 	)
 }
 
-func (s twoPools) stockWorkerHasItsRights(t *testing.T) {
+func (s twoPools) proxyHasItsRights(t *testing.T) {
 	w := s.vm.Worker(10)
 	registerWorker(t, s.Cluster, s.cp, w)
 	node := "/api/v1/nodes/" + w.Hostname
@@ -108,24 +108,6 @@ func (s twoPools) stockWorkerHasItsRights(t *testing.T) {
 		request{http.MethodGet, "/apis/discovery.k8s.io/v1/endpointslices", "", http.StatusOK},
 		request{http.MethodGet, "/api/v1/secrets", "", http.StatusForbidden},
 		request{http.MethodPatch, node, `{"metadata":{"labels":{"rack":"8"}}}`, http.StatusForbidden},
-	)
-
-	// The worker labels its Node and installs its ingress. Calico lists CRDs.
-	const rbac = "/apis/rbac.authorization.k8s.io/v1/"
-	create := func(path, fields string) request {
-		return request{http.MethodPost, path, `{"metadata":{"name":"ingress-nginx-vm"}` + fields + `}`, http.StatusCreated}
-	}
-	s.expect(t, w.Client,
-		request{http.MethodPatch, node, `{"metadata":{"labels":{"juju-application":"vm","juju-charm":"kubernetes-worker"}}}`, http.StatusOK},
-		request{http.MethodGet, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", "", http.StatusOK},
-		create("/api/v1/namespaces", ""),
-		create("/api/v1/namespaces/ingress-nginx-vm/serviceaccounts", ""),
-		create("/api/v1/namespaces/ingress-nginx-vm/secrets", ""),
-		create(rbac+"clusterroles", `,"rules":[{"apiGroups":[""],"resources":["secrets"],"verbs":["list"]}]`),
-		create(rbac+"clusterrolebindings", `,"roleRef":{"kind":"ClusterRole","name":"ingress-nginx-vm"},
-			"subjects":[{"kind":"ServiceAccount","name":"ingress-nginx-vm","namespace":"ingress-nginx-vm"}]`),
-		create("/apis/apps/v1/namespaces/ingress-nginx-vm/daemonsets", `,"spec":{"selector":{"matchLabels":{"app":"ingress"}},
-			"template":{"metadata":{"labels":{"app":"ingress"}},"spec":{"hostNetwork":true,"containers":[{"name":"nginx","image":"nginx"}]}}}`),
 	)
 }
 

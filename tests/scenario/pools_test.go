@@ -59,13 +59,18 @@ func taintsOf(node kube.Node) (taints []string) {
 // clientRole returns the role that an application's clients are bound to, if any.
 func clientRole(c *cluster.Cluster, application string) string {
 	var list struct {
-		Items []struct{ RoleRef struct{ Name string } }
+		Items []struct {
+			RoleRef  struct{ Name string }
+			Subjects []struct{ Name string }
+		}
 	}
-	c.MustAdmin(http.MethodGet, bindingsPath+"?fieldSelector=metadata.name="+kube.ObjectName("clients", application), "", &list)
-	if len(list.Items) == 0 {
-		return ""
+	c.MustAdmin(http.MethodGet, bindingsPath, "", &list)
+	for _, binding := range list.Items {
+		if len(binding.Subjects) > 0 && binding.Subjects[0].Name == "muster:clients:"+application {
+			return binding.RoleRef.Name
+		}
 	}
-	return list.Items[0].RoleRef.Name
+	return ""
 }
 
 func apiWrites(records []*juju.Record) (writes []string) {
@@ -136,7 +141,7 @@ func TestChangedRulesReachNodesAtOnceAndSpareOthersLabels(t *testing.T) {
 	node = readNode(c, worker.Hostname)
 	assert.Equal(t, map[string]string{"rack": "7", "site": "south", pools.ApplicationLabel: "vm"}, node.Labels)
 	assert.Equal(t, []string{"repair:NoSchedule"}, taintsOf(node))
-	assert.Equal(t, "cluster-admin", clientRole(c, "vm"))
+	assert.Equal(t, "muster:node:vm", clientRole(c, "vm"))
 	assert.Empty(t, cluster.Changes(c.UpdateStatus()...))
 }
 
@@ -180,7 +185,7 @@ func TestPoolHasItsRightsBeforeItsTokensEvenWithABadOption(t *testing.T) {
 	vm := c.AddPool("vm", 1)
 	for c.Step() != nil {
 		if strings.Contains(vm.Relation.UnitBag(c.Leader().Unit)["creds"], "vm/0") {
-			require.Equal(t, "cluster-admin", clientRole(c, "vm"))
+			require.Equal(t, "muster:node:vm", clientRole(c, "vm"))
 		}
 	}
 	require.NotEmpty(t, vm.Worker(0).Client)
@@ -292,6 +297,7 @@ vm:
   labels: {node-restriction.kubernetes.io/juju-application: vm, site: north, tier: gold}
   taints: ["shared=no:NoSchedule"]
   client-role: muster:worker
+  rights: that role's, as a rule says
   token-ttl: 7d
   token-expiry: hard
 `, results["pools"])

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/hooks/internal/phase"
+	"github.com/muster-charm/muster/lib/clients"
 	"github.com/muster-charm/muster/lib/kube"
 	"github.com/muster-charm/muster/lib/reactive"
 )
@@ -15,10 +16,8 @@ import (
 // Feature is the cluster's handlers and actions, and what they need of others.
 type Feature struct {
 	API reactive.Input[*kube.Client]
-	// WebhookCerts are the certificates of every unit's daemon.
-	WebhookCerts reactive.Input[[]byte]
-	// NoDaemon says that some unit is about to run without that daemon.
-	NoDaemon func(*reactive.Unit) bool
+	// Rights are those of each application on kube-control.
+	Rights reactive.Input[[]clients.Rights]
 	// InheritedObject reports whether an object is an add-on that Muster is to take over.
 	InheritedObject func(kube.Object) bool
 }
@@ -28,16 +27,8 @@ func (f Feature) Handlers() reactive.Schedule {
 	leading := model.Leading
 	return reactive.Schedule{phase.Cluster: {
 		{Name: "check-pools", When: leading, Run: reactive.With2(ledger.Current, ledger.PoolRules, checkPools)},
-		{Name: "register-admission", Gives: &admitting, When: leading, Run: model.UsingAPI(reactive.With2(f.API, f.WebhookCerts, f.registerAdmission))},
 		// Nodes are labelled before anything can make a pod.
 		{Name: "label-nodes", When: leading, Run: model.UsingAPI(reactive.With2(f.API, nodePlan, labelNodes))},
-		{Name: "apply-rbac", Gives: &rolesApplied, When: leading, Run: model.UsingAPI(reactive.With(f.API, applyRBAC))},
-		{
-			// Admission is what holds a narrow client to its own Node.
-			Name: "bind-clients", Gives: &clientsBound, When: reactive.All(reactive.Has(admitting.Of), reactive.Has(rolesApplied.Of)),
-			Run: model.UsingAPI(reactive.With3(f.API, ledger.Current, ledger.PoolRules, bindClients)),
-		},
-		{Name: "note-admitted", When: reactive.Has(clientsBound.Of), Run: reactive.With(model.PeerRelation, f.noteAdmitted)},
 		{Name: "deploy-dns", When: leading, Run: model.UsingAPI(reactive.With2(f.API, model.Options, f.deployDNS))},
 		{Name: "find-dns", Gives: &dnsAddress, When: leading, Run: model.UsingAPI(reactive.With(f.API, findDNS))},
 	}}
@@ -46,7 +37,7 @@ func (f Feature) Handlers() reactive.Schedule {
 // Actions implements reactive.Feature.
 func (f Feature) Actions() []reactive.Action {
 	return []reactive.Action{
-		reactive.NewAction("list-pools", listPools),
+		reactive.NewAction("list-pools", f.listPools),
 		apiAction(f, "prune-nodes", pruneNodes, leaderPrunes),
 		apiAction(f, "namespace-list", namespaceList),
 		apiAction(f, "namespace-create", namespaceCreate),

@@ -37,22 +37,29 @@ func idleRules(rules pools.Rules, applications []string) []string {
 
 // poolView is one application in the result of list-pools.
 type poolView struct {
-	Units       string    `yaml:"units"`
-	Rules       []int     `yaml:"rules,flow"`
-	Labels      label.Set `yaml:"labels"`
-	Taints      []string  `yaml:"taints"`
-	ClientRole  string    `yaml:"client-role,omitempty"`
-	TokenTTL    string    `yaml:"token-ttl"`
-	TokenExpiry string    `yaml:"token-expiry"`
+	Units      string    `yaml:"units"`
+	Rules      []int     `yaml:"rules,flow"`
+	Labels     label.Set `yaml:"labels"`
+	Taints     []string  `yaml:"taints"`
+	ClientRole string    `yaml:"client-role,omitempty"`
+	Rights     string    `yaml:"rights,omitempty"`
+	// Exposed gives the units whose tokens others can read, and why.
+	Exposed     map[string]string `yaml:"exposed-tokens,omitempty"`
+	TokenTTL    string            `yaml:"token-ttl"`
+	TokenExpiry string            `yaml:"token-expiry"`
 }
 
 // listPools shows the rules in force, and needs no API server.
-func listPools(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
+func (f Feature) listPools(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
 	l, err := ledger.Current(u)
 	if err != nil {
 		return nil, err
 	}
 	plan, err := nodePlan(u)
+	if err != nil {
+		return nil, err
+	}
+	rights, err := f.Rights(u)
 	if err != nil {
 		return nil, err
 	}
@@ -62,9 +69,14 @@ func listPools(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
 			units[holder.Application()] = append(units[holder.Application()], holder.Name)
 		}
 	}
-	views := map[string]poolView{}
+	views := map[string]*poolView{}
 	for application, names := range units {
 		views[application] = viewPool(plan, application, names, l.Policies[application])
+	}
+	exposures := l.Exposures()
+	for _, r := range rights {
+		view := views[r.Application]
+		view.ClientRole, view.Rights, view.Exposed = r.Role, r.Summary(), exposedUnits(r.Application, exposures)
 	}
 	var text strings.Builder
 	encoder := yaml.NewEncoder(&text)
@@ -79,9 +91,9 @@ func listPools(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
 	return results, nil
 }
 
-func viewPool(plan nodes.Plan, application string, units []string, policy identity.Policy) poolView {
+func viewPool(plan nodes.Plan, application string, units []string, policy identity.Policy) *poolView {
 	pool, assignment := plan.Rules.For(application), plan.For("", application)
-	view := poolView{
+	view := &poolView{
 		Units:       unitRanges(application, units),
 		Rules:       pool.Matched,
 		Labels:      assignment.Labels,
@@ -89,13 +101,24 @@ func viewPool(plan nodes.Plan, application string, units []string, policy identi
 		TokenTTL:    options.FormatDuration(policy.TTL),
 		TokenExpiry: "soft",
 	}
-	if application != plan.ControlPlane {
-		view.ClientRole = pool.ClientRole
-	}
 	if policy.Hard {
 		view.TokenExpiry = "hard"
 	}
 	return view
+}
+
+func exposedUnits(application string, exposures []identity.Exposure) map[string]string {
+	units := map[string][]string{}
+	for _, e := range exposures {
+		if e.Application == application {
+			units[e.Why] = append(units[e.Why], e.Unit)
+		}
+	}
+	exposed := map[string]string{}
+	for why, names := range units {
+		exposed[unitRanges(application, names)] = why
+	}
+	return exposed
 }
 
 // unitRanges writes an application's units as vm/0-2,7, so that thousands of

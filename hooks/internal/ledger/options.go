@@ -90,7 +90,7 @@ func policies(settings identity.Settings) func(application string) identity.Poli
 	rules, _ := pools.Parse(settings.Pools)
 	return func(application string) identity.Policy {
 		policy, pool := settings.Policy, rules.For(application)
-		policy.Narrow = pool.ClientRole != pools.DefaultClientRole
+		policy.Narrow = pool.ClientRole != pools.AdminRole
 		if pool.TTL != nil {
 			policy.TTL = *pool.TTL
 		}

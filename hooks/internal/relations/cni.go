@@ -74,6 +74,16 @@ var PodNetwork = reactive.Fact(func(u *reactive.Unit) (cni.Network, error) {
 	return cni.Choose(plugins.byApplication, o.DefaultCNI), reactive.FatalOnly(err)
 })
 
+// NetworkNames gives the name of each related network application, and that of
+// its file, which names the plugin whatever the application is called.
+func NetworkNames(u *reactive.Unit) (names []string, err error) {
+	plugins, err := relatedPlugins(u)
+	for application, network := range plugins.byApplication {
+		names = append(names, application, network.ConfFile)
+	}
+	return names, err
+}
+
 func offerCNI(u *reactive.Unit, o options.Cluster) error {
 	admin, err := u.Host.ReadFile(host.AdminKubeconfig)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -1,4 +1,4 @@
-package cluster
+package rights
 
 import (
 	"github.com/muster-charm/muster/hooks/internal/model"
@@ -8,9 +8,6 @@ import (
 
 // admittedKey, in the peers' application databag, outlasts an API server that is down.
 const admittedKey = "muster-admitted"
-
-// clientsBound holds whether admission and the bindings are in place.
-var clientsBound reactive.Result[struct{}]
 
 // Admitted reports whether admission and the bindings have ever been in place.
 func Admitted(u *reactive.Unit) (bool, error) {
