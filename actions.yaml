@@ -146,7 +146,7 @@ user-list:
 
 # Pools and nodes.
 list-pools:
-  description: Show each worker application with its units, the `pools` rules that match it, and their result.
+  description: Show each worker application with its units, the `pools` rules that match it, their result, its rights, and the units whose tokens others can read.
   additionalProperties: false
 
 prune-nodes:

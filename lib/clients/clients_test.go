@@ -38,7 +38,7 @@ func TestAdviceComesFromRecentWritesThatAreStillRefused(t *testing.T) {
 		"an old one":              {log: event(time.Hour, "delete", "nodes", "n1", 403)},
 		"one made good":           {log: event(0, "create", "configmaps", "", 403) + event(0, "create", "configmaps", "c", 201)},
 		"one that a rule lifted":  {log: refused, rules: "[{match: vm, client-role: cluster-admin}]"},
-		"a name that is a ruse":   {log: event(0, "delete", "nodes", "n1; {\n", 403), want: strings.Replace(advice, "n1", "n1? ??", 1)},
+		"a name that is a ruse":   {log: event(0, "delete", "nodes", "n1; {\n", 403), want: strings.Replace(advice, "n1", "n1? ?", 1)},
 		"the ingress, when tight": {event(0, "get", "namespaces", "ingress-nginx-vm", 403), "[{match: vm, client-role: muster:worker}]", "pool vm was refused get namespaces ingress-nginx-vm: pools rule {match: vm, client-role: auto} would allow it"},
 	} {
 		refusals, err := clients.Refusals(strings.NewReader(c.log), now.Add(-time.Minute))

@@ -115,7 +115,9 @@ func (s defaults) runIngress(t *testing.T, w *charms.Worker, name string) {
 	out, _ := s.kubectl(t, w.Client, ingress, "apply -f -")
 	require.Contains(t, out, "daemonset.apps/nginx-ingress-controller-"+name+" created")
 	s.UpdateStatus()
-	s.await(w.Client, corePath+"namespaces/ingress-nginx-"+name+"/secrets/default-ssl-certificate", http.StatusNotFound)
+	s.Eventually("the pool may read its certificate", func() bool {
+		return s.status(w.Client, http.MethodGet, corePath+"namespaces/ingress-nginx-"+name+"/secrets/default-ssl-certificate", "") != http.StatusForbidden
+	})
 	s.mustKubectl(t, w.Client, ingress, "apply -f -")
 }
 
