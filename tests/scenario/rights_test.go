@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gopkg.in/yaml.v3"
 
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/tests/charms"
@@ -56,6 +57,7 @@ func TestPoolsKeepTheirRightsUntilEveryUnitIsRefreshed(t *testing.T) {
 	old := c.CP(1)
 	old.Pause()
 	c.Peers().SetUnitBag(old.Unit, juju.Bag{"muster-admits-objects": ""})
+	c.Settle()
 	setPools(c, "")
 	assert.Equal(t, "cluster-admin", clientRole(c, "vm"))
 	assert.Contains(t, c.Leader().Status.Message, "workers keep their earlier rights until this release of Muster runs on cp/1")
@@ -64,4 +66,28 @@ func TestPoolsKeepTheirRightsUntilEveryUnitIsRefreshed(t *testing.T) {
 	c.Settle()
 	assert.Equal(t, "muster:node:vm", clientRole(c, "vm"))
 	assert.Equal(t, hooktool.Active, c.Leader().Status.State)
+}
+
+func TestListPoolsNamesTheUnitsWhoseTokensOthersCanRead(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{})
+	c.AddPool("old", 2).Schemas = nil
+	c.AddPool("vm", 1)
+	c.AddRemotePool("edge", 1)
+	c.Settle()
+	var listed map[string]struct {
+		Exposed map[string]string `yaml:"exposed-tokens"`
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(c.MustRun("list-pools", nil)["pools"]), &listed))
+	require.Len(t, listed, 4)
+	for application, pool := range listed {
+		switch application {
+		case "old":
+			assert.Contains(t, pool.Exposed["old/0-1"], "cannot read a Juju secret")
+		case "vm", "cp":
+			assert.Empty(t, pool.Exposed)
+		default:
+			assert.Contains(t, pool.Exposed[application+"/0"], "another model")
+		}
+	}
 }

@@ -129,7 +129,7 @@ func TestAWorkerCannotTakeAControlPlaneUnitsNodeName(t *testing.T) {
 
 func TestAWorkerOnAControlPlaneMachineSharesItsNodeName(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, cluster.Options{}, 0)
+	r := newRig(t, cluster.Options{Config: map[string]string{"pools": "[{match: vm, client-role: cluster-admin}]"}}, 0)
 	w := r.vm.Add()
 	w.SetAddress(r.CP(0).Address())
 	w.AskForNode(r.CP(0).Host.Hostname)
@@ -139,7 +139,7 @@ func TestAWorkerOnAControlPlaneMachineSharesItsNodeName(t *testing.T) {
 
 func TestANarrowPoolCannotClaimANodeByItsAddress(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, cluster.Options{Config: map[string]string{"pools": "[{match: dmz, client-role: muster:worker}]"}}, 1)
+	r := newRig(t, cluster.Options{}, 1)
 	holder, claimant := r.vm.Worker(0), r.AddPool("dmz", 1).Worker(0)
 	claimant.Ask(juju.Bag{"kubelet_user": holder.User(), "ingress-address": holder.Address()})
 	r.Settle()
