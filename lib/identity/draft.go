@@ -117,7 +117,7 @@ func (d *Draft) Finish() (*Ledger, error) {
 	}
 	d.pruneEvents()
 	d.await()
-	d.Changed = d.now
+	d.Changed, d.SealedBy = d.now, Format
 	return d.Ledger, nil
 }
 

@@ -98,3 +98,25 @@ func openText(t *testing.T, sealed string) string {
 	require.NoError(t, err)
 	return string(text)
 }
+
+func TestAQuarantineThatAnOlderLeaderDropsComesBack(t *testing.T) {
+	l := newLeader(t, "cp/0")
+	l.hook(func(d *identity.Draft) { d.Ask(worker("vm/0"), 1, node("a")) })
+	l.hook(func(d *identity.Draft) {
+		_, err := d.Revoke(identity.Selector{Unit: "vm/0"}, false, "test")
+		require.NoError(t, err)
+		d.Depart(worker("vm/0"), "its relation was suspended")
+	})
+	memory := l.ledger.Memory()
+	assert.Empty(t, memory.MissedQuarantines(l.ledger, nil))
+
+	l.ledger.Barred, l.ledger.SealedBy = nil, 0 // The first release knows neither.
+	for range 2 {
+		missed := memory.MissedQuarantines(l.ledger, nil)
+		memory = memory.Next(l.ledger, missed)
+		l.reports["cp/0"] = identity.Report{Quarantined: missed}
+	}
+	l.hook(func(d *identity.Draft) { d.Ask(worker("vm/0"), 1, node("a")) })
+	assert.Equal(t, []string{"vm/0"}, l.ledger.Quarantined())
+	assert.Empty(t, l.ledger.Holder(worker("vm/0")).Tokens)
+}

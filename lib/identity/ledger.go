@@ -56,6 +56,9 @@ type Ledger struct {
 	Revoked []token.Hash `json:"revoked,omitempty"`
 	// Barred are the quarantined units that have left a relation, oldest first.
 	Barred []string `json:"barred,omitempty"`
+	// SealedBy is the newest Format that its leader knew. It is zero for one that
+	// knew only format 1, and so dropped Barred.
+	SealedBy int `json:"sealed-by,omitempty"`
 	// Events are the latest changes, kept until every unit has logged them.
 	Events []Event `json:"events,omitempty"`
 

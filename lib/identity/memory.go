@@ -16,11 +16,12 @@ type Memory struct {
 	Live        []string     `json:"live"`
 	Revoked     []token.Hash `json:"revoked,omitempty"`
 	Quarantined []string     `json:"quarantined,omitempty"`
+	Barred      []string     `json:"barred,omitempty"`
 }
 
 // Memory returns what a unit that serves l has to remember.
 func (l *Ledger) Memory() Memory {
-	m := Memory{Lineage: l.Lineage, Generation: l.Generation, Revoked: l.Revoked, Quarantined: l.Quarantined()}
+	m := Memory{Lineage: l.Lineage, Generation: l.Generation, Revoked: l.Revoked, Quarantined: l.Quarantined(), Barred: l.Barred}
 	for _, h := range l.Holders {
 		for _, t := range h.Tokens {
 			m.Live = append(m.Live, t.ID())
@@ -44,12 +45,27 @@ func (m Memory) Dead(l *Ledger, ended ...string) []string {
 	return dead
 }
 
-// MissedQuarantines returns the units that the memory has as quarantined, and
-// that still hold a dead token in l.
+// Next returns what to remember once the unit serves l, which is the ledger that
+// it opened less the dead tokens. A quarantine that it has missed stays.
+func (m Memory) Next(l *Ledger, missed []string) Memory {
+	next := l.Memory()
+	next.Quarantined = slices.Compact(slices.Sorted(slices.Values(slices.Concat(next.Quarantined, missed))))
+	if l.SealedBy == 0 {
+		next.Barred = m.Barred
+	}
+	return next
+}
+
+// MissedQuarantines returns the quarantines that the unit remembers and l has
+// lost: those of units that still hold a dead token in it, and those that an
+// older leader has dropped.
 func (m Memory) MissedQuarantines(l *Ledger, dead []string) []string {
 	ids := sets.Of(dead)
 	var missed []string
-	for _, unit := range m.Quarantined {
+	if l.SealedBy == 0 {
+		missed = slices.Clone(m.Barred)
+	}
+	for _, unit := range slices.Concat(m.Quarantined, m.Barred) {
 		if slices.ContainsFunc(l.namesakes(unit), func(h *Holder) bool { return !h.Quarantined && h.holdsAny(ids) }) {
 			missed = append(missed, unit)
 		}

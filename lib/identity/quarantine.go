@@ -76,7 +76,7 @@ func (d *Draft) takeQuarantines(from string, r Report) {
 	dead, newer := sets.Of(r.Dead), r.Ahead != 0 && r.Ahead >= d.committed
 	for _, unit := range r.Quarantined {
 		holders := d.namesakes(unit)
-		missed := newer || slices.ContainsFunc(holders, func(h *Holder) bool { return h.holdsAny(dead) })
+		missed := newer || d.SealedBy == 0 || slices.ContainsFunc(holders, func(h *Holder) bool { return h.holdsAny(dead) })
 		if !missed || d.isQuarantined(unit) {
 			continue
 		}

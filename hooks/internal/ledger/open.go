@@ -96,7 +96,7 @@ var Open = reactive.Fact(func(u *reactive.Unit) (Opened, error) {
 	ids, hashes := listedRevoked(u.Host)
 	o.dead, o.revoked, o.listed = o.Before.Dead(o.Ledger, ids...), slices.Concat(o.Before.Revoked, hashes), len(ids)+len(hashes) > 0
 	if o.quarantined = o.Before.MissedQuarantines(o.Ledger, o.dead); o.rolledBack {
-		o.quarantined = append(o.quarantined, o.Ledger.Quarantined()...)
+		o.quarantined = slices.Concat(o.quarantined, o.Ledger.Quarantined(), o.Ledger.Barred)
 	}
 	return o, nil
 })

@@ -131,9 +131,7 @@ func (p projection) remember(u *reactive.Unit, content []byte) error {
 }
 
 func (p projection) copy() Copy {
-	memory := p.ledger.Memory()
-	memory.Quarantined = slices.Compact(slices.Sorted(slices.Values(slices.Concat(memory.Quarantined, p.from.quarantined))))
-	return Copy{Memory: memory, Key: p.from.key, Sealed: p.from.sealed}
+	return Copy{Memory: p.from.Before.Next(p.ledger, p.from.quarantined), Key: p.from.key, Sealed: p.from.sealed}
 }
 
 // render cannot fail, so no row holds up another's.

@@ -1,6 +1,7 @@
 package people
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -122,7 +123,7 @@ func (f Feature) userDelete(u *reactive.Unit, p userDeleteParams) (reactive.Resu
 		return nil, err
 	}
 	if err := d.DeleteUser(p.Name); err != nil {
-		return nil, err
+		return nil, cmp.Or(ledger.RefuseTokens(u, d.Last), err)
 	}
 	if _, err := d.Commit(u); err != nil {
 		return nil, err
