@@ -139,22 +139,26 @@ func (d *Draft) refuse(h *Holder, why string) {
 }
 
 // mayShare reports whether two units can have one node name. A unit writes its
-// own address, so one of a narrow pool could pose as any node by it.
+// own address, so that is believed only of pools that are administrators anyway.
+// A control-plane unit can see who is on its machine.
 func (d *Draft) mayShare(a, b *Holder) bool {
+	hosts := func(cp, h *Holder) bool {
+		return cp.Kind == ControlPlane && h.Kind == Requirer && slices.Contains(d.reports[cp.Name].Neighbours, h.Name)
+	}
 	narrow := func(h *Holder) bool { return h.Kind == Requirer && d.Policies[h.Application()].Narrow }
-	return sameMachine(a, b) && !narrow(a) && !narrow(b)
+	return hosts(a, b) || hosts(b, a) || sameAddress(a, b) && !narrow(a) && !narrow(b)
 }
 
-// sameMachine reports whether two units of different applications are on one
-// machine. An address in another model says nothing about this one.
-func sameMachine(a, b *Holder) bool {
+// sameAddress reports whether two units of different applications say that they
+// are on one machine. An address in another model says nothing about this one.
+func sameAddress(a, b *Holder) bool {
 	return a.Request.Address != "" && a.Request.Address == b.Request.Address &&
 		a.Application() != b.Application() && !IsRemote(a.Application()) && !IsRemote(b.Application())
 }
 
 func (d *Draft) conflict(h, rival *Holder) string {
 	if node, ok := strings.CutPrefix(h.Request.User, NodeUserPrefix); ok {
-		if sameMachine(h, rival) {
+		if sameAddress(h, rival) {
 			return fmt.Sprintf("node name %s is held by %s, and a pool with a narrow client-role shares no node; give each its own machine", node, rival.Name)
 		}
 		if h.findsEntryOf(rival) && d.Readable(rival) {

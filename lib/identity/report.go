@@ -31,6 +31,8 @@ type Report struct {
 	// those that it has not been shown for a day.
 	Unused []string `json:"unused,omitempty"`
 	Idle   []string `json:"idle,omitempty"`
+	// Neighbours are the other units that Juju has deployed on the unit's machine.
+	Neighbours []string `json:"neighbours,omitempty"`
 }
 
 // Reports holds each control-plane unit's report, by unit name.

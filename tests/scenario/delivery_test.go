@@ -70,7 +70,7 @@ func TestASecretKeepsItsIDAndGoesWithItsUnit(t *testing.T) {
 
 func TestUnitsWithOneUserOnTwoRelationsGetTwoSecrets(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, cluster.Options{Config: map[string]string{"token-delivery": "secrets"}}, 1)
+	r := newRig(t, cluster.Options{Config: map[string]string{"pools": `[{match: "*", client-role: cluster-admin}]`}}, 1)
 	first, second := r.vm.Worker(0), r.AddPool("gpu", 1).Worker(0)
 	second.Hostname = first.Hostname
 	second.SetAddress(first.Address())

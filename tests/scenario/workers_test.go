@@ -2,6 +2,7 @@ package scenario_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/token"
 	"github.com/muster-charm/muster/tests/charms"
 	"github.com/muster-charm/muster/tests/cluster"
@@ -127,14 +129,19 @@ func TestAWorkerCannotTakeAControlPlaneUnitsNodeName(t *testing.T) {
 	assert.True(t, before == r.tokenFile())
 }
 
-func TestAWorkerOnAControlPlaneMachineSharesItsNodeName(t *testing.T) {
+func TestOnlyAWorkerOnAControlPlaneMachineSharesItsNodeName(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, cluster.Options{Config: map[string]string{"pools": "[{match: vm, client-role: cluster-admin}]"}}, 0)
-	w := r.vm.Add()
-	w.SetAddress(r.CP(0).Address())
-	w.AskForNode(r.CP(0).Host.Hostname)
+	r := newRig(t, cluster.Options{Units: 2}, 0)
+	cp := r.CP(1)
+	w, elsewhere := r.vm.Add(), r.AddPool("metal", 1).Worker(0)
+	require.NoError(t, os.MkdirAll(cp.Host.Path(host.AgentsDir+"/unit-vm-0"), 0o755))
+	for _, claimant := range []*charms.Worker{w, elsewhere} {
+		claimant.SetAddress(cp.Address())
+		claimant.AskForNode(cp.Host.Hostname)
+	}
 	r.Settle()
 	r.requireServed(w)
+	assert.Empty(t, elsewhere.All())
 }
 
 func TestANarrowPoolCannotClaimANodeByItsAddress(t *testing.T) {

@@ -105,6 +105,7 @@ func ownReport(u *reactive.Unit) (Report, error) {
 	}
 	r := ParseReport(bag)
 	r.Reads = identity.Format
+	r.Neighbours = slices.DeleteFunc(u.Host.Units(), func(unit string) bool { return unit == u.Env.Unit })
 	// Tokens do not wait for these: the last known values will do.
 	if r.Node == "" || r.Address == "" || !model.AboutTokens(u.Env) {
 		if name, err := model.NodeName(u); err == nil {
