@@ -27,9 +27,9 @@ list-identities:
 
 rotate-tokens:
   description: |
-    Give units new tokens. Each old one works until its successor has been seen in
-    use and `rotation-overlap` has passed. Name exactly one of `unit`,
-    `application` and `all`. Runs on the leader.
+    Give units or a person new tokens. Each old one works until its successor has
+    been seen in use and `rotation-overlap` has passed. Name exactly one of `unit`,
+    `application`, `user` and `all`. Runs on the leader.
   params:
     unit:
       type: string
@@ -37,6 +37,12 @@ rotate-tokens:
     application:
       type: string
       description: Rotate the tokens of every unit of this application.
+    user:
+      type: string
+      description: Give this person a new token and kubeconfig, with the same name and groups.
+    ttl:
+      type: [string, integer]
+      description: With `user`, how long the new token works, or `0` for no end. Without it, until the old one would have ended.
     all:
       type: boolean
       default: false

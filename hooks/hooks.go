@@ -19,16 +19,21 @@ import (
 	"github.com/muster-charm/muster/lib/reactive"
 )
 
-var tokens = ledger.Feature{Start: takeover.StartLedger, Inherit: takeover.Inherit, RowsTravel: takeover.Deposited, Admitted: rights.Admitted}
-
 var related = relations.Feature{API: machine.API, BuiltinDNS: cluster.DNSAddress, VirtualAddressHeld: ha.Held}
+
+var kubeconfigs = people.Kubeconfigs{Certificates: relations.Certificates, Endpoint: related.ExternalEndpoint}
+
+var tokens = ledger.Feature{
+	Start: takeover.StartLedger, Inherit: takeover.Inherit, RowsTravel: takeover.Deposited, Admitted: rights.Admitted,
+	RotateUser: kubeconfigs.RotateUser,
+}
 
 var access = rights.Feature{API: machine.API, WebhookCerts: machine.WebhookCerts, NoDaemon: takeover.Leaving, Networks: relations.NetworkNames}
 
 // features take their turns within each phase in this order.
 var features = []reactive.Feature{
 	tokens,
-	people.Feature{Certificates: relations.Certificates, Endpoint: related.ExternalEndpoint, Revoke: tokens.Revoke},
+	people.Feature{Kubeconfigs: kubeconfigs, Revoke: tokens.Revoke},
 	inventory.Feature{API: machine.API},
 	related,
 	ha.Feature{API: machine.API, Inherited: takeover.Happened},

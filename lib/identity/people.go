@@ -54,12 +54,80 @@ func (d *Draft) CreateKubeconfig(ttl time.Duration, reason string) (Token, error
 	return d.give(value, d.terms("kubeconfig-"+value.ID(), Kubeconfig, Access{Groups: []string{MastersGroup}, TTL: ttl, Reason: reason}))
 }
 
-func (d *Draft) terms(name string, origin Origin, g Access) Terms {
-	terms := Terms{Subject: Subject{User: name, UID: name, Groups: g.Groups}, Origin: origin, Reason: g.Reason}
-	if g.TTL > 0 {
-		terms.Expires = d.now.Add(g.TTL)
+// RotateUser gives a person one successor to all their working tokens, and
+// returns it and their number. It ends when the last of them would, unless ttl
+// says otherwise.
+func (d *Draft) RotateUser(name string, ttl *time.Duration) (Token, int, error) {
+	h := d.Holder(Key{Person, name})
+	if h == nil {
+		return Token{}, 0, errors.Errorf("cannot rotate user %s: %s", quote(name), d.choiceOfPeople())
 	}
-	return terms
+	working := slices.DeleteFunc(slices.Clone(h.Tokens), func(t Token) bool { return d.lifetime(h, t).expired(d.now) })
+	terms, err := successorOf(working)
+	if err != nil {
+		return Token{}, 0, errors.Annotatef(err, "cannot rotate user %s", quote(name))
+	}
+	if ttl != nil {
+		terms.Expires = d.endOf(*ttl)
+	}
+	if _, err := d.give(d.mint(), terms); err != nil {
+		return Token{}, 0, errors.Annotatef(err, "cannot rotate user %s", quote(name))
+	}
+	successor := &h.Tokens[len(h.Tokens)-1]
+	successor.Since = d.Generation
+	for i := range h.Tokens {
+		if t := &h.Tokens[i]; t != successor && t.State == Active {
+			d.replace(t)
+		}
+	}
+	return *successor, len(working), nil
+}
+
+// successorOf returns the terms of a token that can stand for all of a person's.
+func successorOf(tokens []Token) (Terms, error) {
+	if len(tokens) == 0 {
+		return Terms{}, errors.New("their token has expired; run user-create")
+	}
+	newest := tokens[len(tokens)-1]
+	terms := Terms{Subject: newest.Terms.Subject, Origin: Rotated, Expires: newest.Terms.Expires, Reason: newest.Terms.Reason}
+	for _, t := range tokens {
+		switch end := t.Terms.Expires; {
+		case t.Origin() == Shared || t.Origin() == Orphaned:
+			return Terms{}, errors.Errorf("the stock charm made %s for units; end it with revoke-tokens token-id=%[1]s", t.ID())
+		case t.State == Retiring && newest.State == Active:
+			return Terms{}, errors.Errorf("the last rotation has yet to end; use its token and wait out rotation-overlap, or run revoke-tokens token-id=%s", t.ID())
+		case t.Terms.UID != terms.UID || !slices.Equal(t.Terms.Groups, terms.Groups):
+			return Terms{}, errors.Errorf("tokens %s and %s differ in uid or groups, so no one token can replace both; revoke one first", t.ID(), newest.ID())
+		case !terms.Expires.IsZero() && (end.IsZero() || end.After(terms.Expires)):
+			terms.Expires = end
+		}
+	}
+	return terms, nil
+}
+
+func (d *Draft) terms(name string, origin Origin, g Access) Terms {
+	return Terms{Subject: Subject{User: name, UID: name, Groups: g.Groups}, Origin: origin, Expires: d.endOf(g.TTL), Reason: g.Reason}
+}
+
+func (d *Draft) endOf(ttl time.Duration) time.Time {
+	if ttl == 0 {
+		return time.Time{}
+	}
+	return d.now.Add(ttl)
+}
+
+// choiceOfPeople is the cure for a name that no person has.
+func (l *Ledger) choiceOfPeople() string {
+	var people []string
+	for _, h := range l.Holders {
+		if h.Kind == Person {
+			people = append(people, h.Name)
+		}
+	}
+	if len(people) == 0 {
+		return "no person has a token; name a unit to rotate-tokens or revoke-tokens"
+	}
+	return "choose from " + words.List(people, words.InError)
 }
 
 // DeleteUser revokes all of a person's tokens.
@@ -67,16 +135,7 @@ func (d *Draft) DeleteUser(name string) error {
 	key := Key{Person, name}
 	switch {
 	case d.Holder(key) == nil:
-		var people []string
-		for _, h := range d.Holders {
-			if h.Kind == Person {
-				people = append(people, h.Name)
-			}
-		}
-		if len(people) == 0 {
-			return errors.Errorf("cannot delete user %s: no person has a token; revoke-tokens revokes a unit's", quote(name))
-		}
-		return errors.Errorf("cannot delete user %s: choose from %s", quote(name), words.List(people, words.InError))
+		return errors.Errorf("cannot delete user %s: %s", quote(name), d.choiceOfPeople())
 	case reserved(name):
 		return errors.Errorf("cannot delete user %s: the name is reserved for the cluster itself; use revoke-tokens token-id=<id>", quote(name))
 	}

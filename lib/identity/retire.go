@@ -45,18 +45,18 @@ func (d *Draft) disuse() disuse {
 // about itself or its own successor: a worker's services take up their new
 // tokens one by one, and it can stop between any two.
 func (d *Draft) retire(h *Holder, all disuse) {
-	if h.Kind.Expires() {
-		d.drop(h, Retired, "it expired", func(t Token) bool { return d.lifetime(h, t).expired(d.now.Add(-expiredKept)) })
-		return
-	}
-	d.drop(h, Retired, "it expired", func(t Token) bool { return t.State != Active && d.lifetime(h, t).expired(d.now) })
-
 	overlap := d.Settings.Overlap
 	if h.Kind == ControlPlane {
 		overlap = max(overlap, ownOverlap)
 	}
 	overlapped := func(t Token, since time.Time) bool { return t.State == Retiring && d.now.Sub(since) >= overlap }
 	d.drop(h, Retired, "its successor is in use", func(t Token) bool { return !t.Seen.IsZero() && overlapped(t, t.Seen) })
+	// A person fetches a successor by hand, so disuse of the old token proves nothing.
+	if h.Kind.Expires() {
+		d.drop(h, Retired, "it expired", func(t Token) bool { return d.lifetime(h, t).expired(d.now.Add(-expiredKept)) })
+		return
+	}
+	d.drop(h, Retired, "it expired", func(t Token) bool { return t.State != Active && d.lifetime(h, t).expired(d.now) })
 	// The stock charm's tokens may have been used before anyone kept count.
 	d.drop(h, Retired, "it was never used", func(t Token) bool {
 		return (t.Terms == nil || t.Taken) && overlapped(t, t.Replaced) && all.unused[t.ID()] == all.units
@@ -126,7 +126,7 @@ func (l *Ledger) AwaitedUses(firstUse func(id string) (time.Time, bool)) map[str
 func (l *Ledger) Disused(now time.Time, lastUse func(id string) (time.Time, bool)) (unused, idle []string) {
 	for _, h := range l.Holders {
 		for _, t := range h.Tokens {
-			if t.State != Retiring {
+			if t.State != Retiring || !h.Kind.Rotates() {
 				continue
 			}
 			switch last, known := lastUse(t.ID()); {

@@ -72,6 +72,8 @@ const (
 	Created Origin = "created"
 	// Kubeconfig tokens were made by get-kubeconfig.
 	Kubeconfig Origin = "kubeconfig"
+	// Rotated tokens were made by rotate-tokens, to replace a person's.
+	Rotated Origin = "rotated"
 	// Adopted tokens were made by someone else.
 	Adopted Origin = "adopted"
 	// Inherited tokens were given to one unit by the stock charm.

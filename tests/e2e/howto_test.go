@@ -72,7 +72,13 @@ func (m manual) giveAccessForADay(t *testing.T) {
 	row := rows[slices.IndexFunc(rows, func(row tokenfile.Row) bool { return row.Token == ann.Token })]
 	assert.Equal(t, 24*time.Hour, row.Expires.Sub(row.Issued))
 
-	assertRefusedInTime(t, m.Cluster, []token.Value{ann.Token}, func() { p.next("user-delete") })
+	assert.Contains(t, p.next("rotate-tokens"), "juju scp")
+	successor, err := kubeconfig.Parse(m.Leader().ReadFile(file))
+	require.NoError(t, err)
+	require.NotEqual(t, ann.Token, successor.Token)
+	m.Use(ann.Token, successor.Token)
+
+	assertRefusedInTime(t, m.Cluster, []token.Value{ann.Token, successor.Token}, func() { p.next("user-delete") })
 	assert.False(t, m.Leader().Host.Exists(file))
 	out, _ = m.try(t, "kubectl --kubeconfig ann-kubeconfig get pods --namespace shop")
 	assert.Contains(t, out, "You must be logged in")

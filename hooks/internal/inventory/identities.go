@@ -120,7 +120,7 @@ func noteOn(t identity.Record) string {
 	switch t.Origin() {
 	case "":
 		return ""
-	case identity.Created, identity.Kubeconfig:
+	case identity.Created, identity.Kubeconfig, identity.Rotated:
 		return t.Terms.Reason
 	}
 	return string(t.Origin())

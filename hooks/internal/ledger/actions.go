@@ -17,17 +17,25 @@ const revocationLimits = "Each API server refuses the tokens within 15 s of its 
 	"That does not end a request that is open, such as a watch, exec or port-forward, " +
 	"nor undo what the bearer made, such as service-account tokens, certificates and role bindings."
 
-type rotateParams struct {
-	Unit        string `json:"unit"`
-	Application string `json:"application"`
-	All         bool   `json:"all"`
-	DryRun      bool   `json:"dry-run"`
+// RotateParams are the parameters of rotate-tokens.
+type RotateParams struct {
+	Unit        string        `json:"unit"`
+	Application string        `json:"application"`
+	User        string        `json:"user"`
+	All         bool          `json:"all"`
+	TTL         reactive.Text `json:"ttl"`
+	DryRun      bool          `json:"dry-run"`
 }
 
-func rotateTokens(u *reactive.Unit, p rotateParams) (reactive.Results, error) {
+func (f Feature) rotateTokens(u *reactive.Unit, p RotateParams) (reactive.Results, error) {
 	selector := identity.Selector{Unit: p.Unit, Application: p.Application, All: p.All}
-	if !selector.Single() {
-		return nil, errors.New("give exactly one of unit=<app/n>, application=<app> and all=true")
+	switch {
+	case p.User != "" && selector == identity.Selector{}:
+		return f.RotateUser(u, p)
+	case p.User != "" || !selector.Single():
+		return nil, errors.New("give exactly one of unit=<app/n>, application=<app>, user=<name> and all=true")
+	case p.TTL != "":
+		return nil, errors.New("ttl goes only with user=<name>: the option token-ttl governs units' tokens")
 	}
 	d, err := Edit(u)
 	if err != nil {

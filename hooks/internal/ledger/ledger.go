@@ -25,6 +25,8 @@ type Feature struct {
 	// Admitted says that the cluster has, at some time, been able to hold related
 	// units to their rights.
 	Admitted reactive.Input[bool]
+	// RotateUser is rotate-tokens for a person, who needs a new kubeconfig too.
+	RotateUser func(*reactive.Unit, RotateParams) (reactive.Results, error)
 }
 
 // Handlers implements reactive.Feature.
@@ -55,7 +57,7 @@ func (f Feature) Handlers() reactive.Schedule {
 // Actions implements reactive.Feature.
 func (f Feature) Actions() []reactive.Action {
 	return []reactive.Action{
-		reactive.NewAction("rotate-tokens", rotateTokens),
+		reactive.NewAction("rotate-tokens", f.rotateTokens),
 		reactive.NewAction("revoke-tokens", f.revokeTokens),
 		reactive.NewAction("import-tokens", importTokens),
 	}

@@ -2,7 +2,6 @@ package people
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/lib/identity"
-	"github.com/muster-charm/muster/lib/kubeconfig"
 	"github.com/muster-charm/muster/lib/options"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/sets"
@@ -20,20 +18,9 @@ import (
 	"github.com/muster-charm/muster/lib/words"
 )
 
-// ttlParam is a duration as the operator typed it. `juju run` sends ttl=0 as a number.
-type ttlParam string
-
-// UnmarshalJSON takes a string or a number.
-func (t *ttlParam) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, (*string)(t)) != nil {
-		*t = ttlParam(data)
-	}
-	return nil
-}
-
 type kubeconfigParams struct {
-	TTL    ttlParam `json:"ttl"`
-	Reason string   `json:"reason"`
+	TTL    reactive.Text `json:"ttl"`
+	Reason string        `json:"reason"`
 }
 
 func (f Feature) getKubeconfig(u *reactive.Unit, p kubeconfigParams) (reactive.Results, error) {
@@ -52,7 +39,7 @@ func (f Feature) getKubeconfig(u *reactive.Unit, p kubeconfigParams) (reactive.R
 	if err != nil {
 		return nil, err
 	}
-	config, err := f.kubeconfigFor(u, d.ClusterName, t)
+	config, err := f.Kubeconfigs.make(u, d.ClusterName, t)
 	if err != nil {
 		return nil, err
 	}
@@ -62,18 +49,11 @@ func (f Feature) getKubeconfig(u *reactive.Unit, p kubeconfigParams) (reactive.R
 	return reactive.Results{"kubeconfig": string(config.JSON()), "token-id": t.ID(), "expires": expiry(t)}, nil
 }
 
-func expiry(t identity.Token) string {
-	if t.Terms.Expires.IsZero() {
-		return "never"
-	}
-	return t.Terms.Expires.Format(time.RFC3339)
-}
-
 type userCreateParams struct {
-	Name   string   `json:"name"`
-	Groups string   `json:"groups"`
-	TTL    ttlParam `json:"ttl"`
-	Reason string   `json:"reason"`
+	Name   string        `json:"name"`
+	Groups string        `json:"groups"`
+	TTL    reactive.Text `json:"ttl"`
+	Reason string        `json:"reason"`
 }
 
 func (f Feature) userCreate(u *reactive.Unit, p userCreateParams) (reactive.Results, error) {
@@ -93,24 +73,12 @@ func (f Feature) userCreate(u *reactive.Unit, p userCreateParams) (reactive.Resu
 	if err := (tokenfile.Row{Token: t.Value.Value, User: p.Name, UID: p.Name, Groups: access.Groups, Expires: t.Terms.Expires}).Validate(); err != nil {
 		return nil, errors.Annotate(err, "cannot create the user")
 	}
-	config, err := f.kubeconfigFor(u, d.ClusterName, t)
+	results, err := f.Kubeconfigs.handOut(u, d, t)
 	if err != nil {
 		return nil, err
 	}
-	file := kubeconfigFile(p.Name)
-	if _, err := u.Host.WriteFile(file, config.YAML(), 0o600); err != nil {
-		return nil, err
-	}
-	if err := ledger.Commit(u); err != nil {
-		return nil, err
-	}
-	return reactive.Results{
-		"msg":        fmt.Sprintf("User %q created.", p.Name),
-		"users":      userNames(d.Ledger),
-		"kubeconfig": fmt.Sprintf("juju scp %s:%s .", u.Env.Unit, file),
-		"token-id":   t.ID(),
-		"expires":    expiry(t),
-	}, nil
+	results["msg"], results["users"] = fmt.Sprintf("User %q created.", p.Name), userNames(d.Ledger)
+	return results, nil
 }
 
 type userDeleteParams struct {
@@ -139,7 +107,7 @@ func userList(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
 	return reactive.Results{"users": userNames(o.Alive())}, nil
 }
 
-func parseAccess(ttl ttlParam, reason string) (identity.Access, error) {
+func parseAccess(ttl reactive.Text, reason string) (identity.Access, error) {
 	access := identity.Access{Reason: reason}
 	if ttl != "" {
 		var err error
@@ -162,18 +130,6 @@ func splitGroups(list string) []string {
 		}
 	}
 	return groups
-}
-
-func (f Feature) kubeconfigFor(u *reactive.Unit, cluster string, t identity.Token) (kubeconfig.Config, error) {
-	certs, err := f.Certificates(u)
-	if err != nil {
-		return kubeconfig.Config{}, errors.Annotate(err, "cannot make a kubeconfig yet")
-	}
-	server, err := f.Endpoint(u)
-	if err != nil {
-		return kubeconfig.Config{}, errors.Annotate(err, "cannot make a kubeconfig yet")
-	}
-	return kubeconfig.Config{Cluster: cluster, Server: server, CA: certs.CA, User: t.Terms.User, Token: t.Value.Value}, nil
 }
 
 // userNames lists people before the cluster's own users, which may be too many to show.

@@ -41,7 +41,7 @@ func kubeconfigFile(name string) string {
 	return host.UbuntuHome + "/" + stem + fileSuffix
 }
 
-// kubeconfigs returns the files that user-create wrote on this unit, with their
+// kubeconfigs returns the files that were handed out on this unit, with their
 // tokens. The directory is the login user's, who may keep anything there.
 func kubeconfigs(h *host.Host) map[string]token.Value {
 	found := map[string]token.Value{}

@@ -5,15 +5,12 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/hooks/internal/phase"
 	"github.com/muster-charm/muster/lib/reactive"
-	"github.com/muster-charm/muster/lib/relation/tlscerts"
 )
 
 // Feature is the handlers and actions for people, and what they need of others.
 type Feature struct {
-	Certificates reactive.Input[tlscerts.Set]
-	// Endpoint is the URL at which people reach the cluster.
-	Endpoint reactive.Input[string]
-	Revoke   reactive.Input[ledger.Revocation]
+	Kubeconfigs Kubeconfigs
+	Revoke      reactive.Input[ledger.Revocation]
 }
 
 // Handlers implements reactive.Feature.
