@@ -104,20 +104,21 @@ func (d *Draft) dropRevoked(ids []string, reason string) {
 }
 
 // servedBy returns the newest generation that all control-plane units serve,
-// and the newest that all but the lagging ones do.
+// and the newest that all but the lagging ones do, and at least one.
 func (d *Draft) servedBy() (all, prompt uint64) {
 	all, prompt = d.committed, d.committed
+	var newest uint64
 	for _, h := range d.Holders {
 		if h.Kind != ControlPlane {
 			continue
 		}
 		served := d.reports[h.Name].Served
-		all = min(all, served)
+		all, newest = min(all, served), max(newest, served)
 		if !lags(h, served, Awaited{d.committed, d.Changed}, d.now) {
 			prompt = min(prompt, served)
 		}
 	}
-	return all, prompt
+	return all, min(prompt, newest)
 }
 
 // await starts the clock for each control-plane unit that was not behind

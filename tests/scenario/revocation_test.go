@@ -272,3 +272,17 @@ func TestAWorkersFirstTokensWaitForAdmissionAndAReissueDoesNot(t *testing.T) {
 	r.requireServed(w)
 	r.requireLedgerMoves() // A Bare cluster's API server is down.
 }
+
+func TestATokenThatNoUnitCanServeIsNotPublished(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{}, 0)
+	r.Leader().FillDisk()
+	w := r.vm.Add()
+	r.Settle()
+	r.pass(time.Hour)
+	assert.Empty(t, w.All())
+
+	r.Leader().FreeDisk()
+	r.UpdateStatus()
+	r.requireServed(w)
+}
