@@ -27,6 +27,8 @@ func (w *world) events() map[string]func(*rapid.T) {
 		"rotate": w.rotate, "revoke": w.revoke, "create user": w.createUser, "configure": w.configure,
 		"kill": w.kill, "pause": w.pause, "advance": w.advance, "update status": w.updateStatus,
 		"damage": w.damage, "back up or restore": w.backUpOrRestore,
+		"import": w.importRows, "mistype": w.mistype, "fill disk": w.fillDisk, "break tool": w.breakTool,
+		"lose leader": w.loseLeader, "suspend": w.suspend,
 	}
 	for name, event := range events {
 		events[name] = func(t *rapid.T) {
@@ -113,7 +115,7 @@ func (w *world) rotate(t *rapid.T) {
 		return
 	}
 	for _, k := range where(w.workers, func(k *worker) bool { return selects(k.uid) }) {
-		k.suspended = false
+		k.quarantined = k.quarantined && params["unit"] == nil
 		for _, tok := range k.All() {
 			if f := w.byToken[tok]; f.UID == k.uid {
 				f.replaced = true
@@ -126,21 +128,21 @@ func (w *world) revoke(t *rapid.T) {
 	params, selects := w.selector(t)
 	w.revoking = func(f *fate) bool { return selects(f.UID) }
 	defer func() { w.revoking = nil }()
-	suspend := false
+	quarantine := false
 	if _, oneUnit := params["unit"]; oneUnit {
-		suspend = rapid.Bool().Draw(t, "suspend")
-		params["reissue"] = !suspend
+		quarantine = rapid.Bool().Draw(t, "quarantine")
+		params["reissue"] = !quarantine
 	} else if rapid.Bool().Draw(t, "by id") {
 		id := pick(t, "token id", w.fates).ID
 		params, w.revoking = juju.Params{"token-id": id}, func(f *fate) bool { return f.ID == id }
 	}
 	// The leader ends the tokens ahead of the commit, which makes this crash the one that matters.
 	if leader := w.App.Leader(); leader != nil && rapid.IntRange(0, 3).Draw(t, "commit") == 3 {
-		leader.FailCommit()
+		pick(t, "leader", where(w.units, (*unit).IsLeader)).failCommit()
 	}
-	if w.act(t, "revoke-tokens", params) && suspend {
+	if w.act(t, "revoke-tokens", params) && quarantine {
 		for _, k := range w.workers {
-			k.suspended = k.suspended || selects(k.uid)
+			k.quarantined = k.quarantined || selects(k.uid)
 		}
 	}
 }
@@ -163,6 +165,8 @@ func (w *world) configure(t *rapid.T) {
 		{"token-delivery", "auto"}, {"token-delivery", "secrets"}, {"token-delivery", "databag"},
 	})
 	w.hard = w.hard || option[1] == "hard"
+	w.typed[option[0]] = option[1]
+	delete(w.inForce, option[0])
 	w.App.SetConfig(map[string]string{option[0]: option[1]})
 }
 
@@ -174,7 +178,7 @@ func (w *world) kill(t *rapid.T) {
 	case "write":
 		u.KillAtStep(rapid.IntRange(1, 16).Draw(t, "step"))
 	default:
-		u.FailCommit()
+		u.failCommit()
 	}
 }
 
@@ -205,7 +209,9 @@ func (w *world) advance(t *rapid.T) {
 	}
 }
 
-func (w *world) updateStatus(t *rapid.T) { pick(t, "unit", w.runningUnits()).UpdateStatus() }
+func (w *world) updateStatus(t *rapid.T) {
+	pick(t, "unit", where(w.runningUnits(), func(u *unit) bool { return !u.toolBroken })).UpdateStatus()
+}
 
 // damage deletes a token file, cuts it short, or puts back an old one.
 func (w *world) damage(t *rapid.T) {
@@ -233,6 +239,8 @@ func (w *world) backUpOrRestore(*rapid.T) {
 	w.heal()
 	w.rollingBack = true
 	w.Restore(w.backup)
+	clear(w.typed)
+	clear(w.inForce)
 	w.heal()
 	w.rollingBack, w.restored = false, w.Now()
 }
@@ -242,6 +250,7 @@ func (w *world) heal() {
 	for _, agent := range w.agents() {
 		agent.Resume()
 	}
+	w.endBadDay()
 	// An armed kill goes off in the first round.
 	w.UpdateStatus()
 	for _, u := range w.units {
@@ -250,6 +259,7 @@ func (w *world) heal() {
 	w.Advance(max(2*time.Minute, w.restored.Add(timeToRestate).Sub(w.Now())))
 	w.UpdateStatus()
 	w.checkAtRest()
+	w.noteRest()
 }
 
 // finishRotations shows that a rotation ends, once its tokens are used.

@@ -20,12 +20,18 @@ import (
 
 // checkHook runs after every hook and action, killed ones too.
 func (w *world) checkHook(record *juju.Record) {
+	record.Disturbed = record.Disturbed || record.Err != nil && strings.Contains(record.Err.Error(), toolFault)
 	if record.Err != nil && !record.Disturbed {
 		w.t.Fatalf("%s failed: %v", record, record.Err)
 	}
 	ran := where(w.stayingUnits(), func(u *unit) bool { return u.Unit == record.Unit })
 	for _, u := range ran {
 		w.checkUnit(u, record)
+		w.checkNothingWeakened(u)
+		if record.Action == "revoke-tokens" {
+			w.checkRevocationWon(u, record)
+		}
+		u.commitFails = false
 	}
 	// A dying unit still serves, and may be the only one that does.
 	for _, u := range where(w.units, func(u *unit) bool { return u.Unit == record.Unit && u.Dying() }) {
@@ -45,7 +51,7 @@ func (w *world) checkHook(record *juju.Record) {
 		w.checkWorkers(w.stayingUnits(), where(w.workers, func(k *worker) bool { return k.Unit == record.Unit && k.Tokens != k.held }))
 	}
 	for _, u := range ran {
-		if record.Err == nil && record.Failure == "" {
+		if !record.Killed && (record.Action == "" || record.Action == "revoke-tokens" && record.Failure == "") {
 			w.checkRevoked(u)
 		}
 	}
@@ -53,11 +59,11 @@ func (w *world) checkHook(record *juju.Record) {
 
 func (w *world) checkUnit(u *unit, record *juju.Record) {
 	shown := fmt.Sprint(record.Calls, record.Logs, record.Statuses, record.Results, record.Failure, record.Commands, w.Peers().UnitBag(u.Unit))
-	if strings.Contains(shown, "muster_") && showsSecret(shown, w.fates) {
+	if showsSecret(shown, w.fates) {
 		w.t.Fatalf("%s shows a token", record)
 	}
 
-	u.damaged = u.damaged && (record.Err != nil || record.Failure != "")
+	u.damaged = u.damaged && (u.full || record.Err != nil || record.Failure != "")
 	content, err := u.Host.ReadFile(host.TokenFile)
 	if u.damaged || err != nil && u.file == nil || bytes.Equal(content, u.file) {
 		return
@@ -104,11 +110,13 @@ func (w *world) learn(rows []tokenfile.Row) {
 	}
 }
 
+// showsSecret passes over the imported tokens that are ordinary words.
 func showsSecret(text string, fates []*fate) bool {
-	return len(where(fates, func(f *fate) bool { return strings.Contains(text, f.Token.Reveal()) })) > 0
+	return len(where(fates, func(f *fate) bool { return len(f.Token) > 16 && strings.Contains(text, f.Token.Reveal()) })) > 0
 }
 
-// checkRevoked holds a unit that has just run a hook to every revocation so far.
+// checkRevoked holds a unit that has just run a hook to every revocation so far,
+// even if the hook failed or the disk is full.
 func (w *world) checkRevoked(u *unit) {
 	for _, f := range w.fates {
 		if f.revoked && u.Accepts(f.Token) {
@@ -159,7 +167,7 @@ func serves(u *unit) bool { return u.Host.Exists(component.TokenFile(service.Sch
 func (w *world) follow(k *worker) {
 	fates := w.fatesOf(k)
 	misnamed := func(f *fate) bool { return f.Role == "kubelet" && f.User != k.User() && !w.Refuses(f.Token) }
-	if k.Dying() || k.Gone() || len(where(fates, misnamed)) > 0 {
+	if k.Dying() || k.Gone() || k.pool == w.far && w.interrupted || len(where(fates, misnamed)) > 0 {
 		for _, f := range fates {
 			f.mayEnd = true
 		}
@@ -227,7 +235,7 @@ func (w *world) checkAtRest() {
 	for _, u := range units {
 		require.True(w.t, serves(u), "%s has no tokens of its own", u)
 		require.True(w.t, bytes.Equal(u.file, units[0].file), "the token files of %s and %s differ", u, units[0])
-		for _, pool := range w.pools {
+		for _, pool := range where(w.pools, func(p *cluster.Pool) bool { return p != w.far || !w.suspended }) {
 			require.True(w.t, u.IsLeader() || pool.Relation.UnitBag(u.Unit)[kubecontrol.CredsKey] == "", "the follower %s publishes creds", u)
 		}
 	}
@@ -255,22 +263,23 @@ func (w *world) checkAtRest() {
 
 // checkHolders checks that each node name has one holder, and that nobody else has tokens.
 func (w *world) checkHolders() {
+	cutOff := func(k *worker) bool { return k.pool == w.far && w.suspended }
 	claimants := map[string][]*worker{}
 	for _, k := range w.workers {
-		if k.Gone() || k.suspended {
+		if k.Gone() || k.quarantined || cutOff(k) {
 			for _, f := range w.fatesOf(k) {
-				require.True(w.t, w.Refuses(f.Token), "%s has left or is suspended, and its %s token works", k, f.Role)
+				require.True(w.t, w.Refuses(f.Token), "%s has left or is quarantined, and its %s token works", k, f.Role)
 			}
 		}
-		if !k.Gone() {
+		if !k.Gone() && !cutOff(k) {
 			name := strings.ToLower(k.User())
 			claimants[name] = append(claimants[name], k)
 		}
 	}
-	for _, k := range w.stayingWorkers() {
+	for _, k := range where(w.stayingWorkers(), func(k *worker) bool { return !cutOff(k) }) {
 		rivals := claimants[strings.ToLower(k.User())]
-		served, suspended := where(rivals, w.isServed), where(rivals, func(k *worker) bool { return k.suspended })
-		require.True(w.t, len(served) == 1 || len(served) == 0 && len(suspended) > 0, "of %v, which ask for %s, %v are served", rivals, k.User(), served)
+		served, quarantined := where(rivals, w.isServed), where(rivals, func(k *worker) bool { return k.quarantined })
+		require.True(w.t, len(served) == 1 || len(served) == 0 && len(quarantined) > 0, "of %v, which ask for %s, %v are served", rivals, k.User(), served)
 		require.Empty(w.t, k.Conflicts, "the units tell %s different things", k)
 	}
 }

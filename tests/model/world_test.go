@@ -26,6 +26,7 @@ type world struct {
 	*cluster.Cluster
 	t       *rapid.T
 	pools   []*cluster.Pool
+	far     *cluster.Pool
 	workers []*worker
 	units   []*unit
 	people  []*fate
@@ -42,6 +43,14 @@ type world struct {
 	rollingBack bool
 	// restored is when the last restore was over.
 	restored time.Time
+	// typed are the options as last set. inForce are those whose safe value the
+	// leader has seen, with no other valid one since.
+	typed, inForce map[string]string
+	// rested says that the cluster has been at rest, with valid options.
+	rested bool
+	// suspended says that the cross-model relation is so, and interrupted that it
+	// has been since the last rest.
+	suspended, interrupted bool
 
 	backup    *juju.Snapshot
 	staleFile []byte
@@ -74,9 +83,9 @@ type worker struct {
 	*charms.Worker
 	pool *cluster.Pool
 	// uid is its name as the control plane sees it.
-	uid       string
-	held      charms.Tokens
-	suspended bool
+	uid         string
+	held        charms.Tokens
+	quarantined bool
 }
 
 // unit is a control-plane unit.
@@ -90,13 +99,28 @@ type unit struct {
 	damaged bool
 	file    []byte
 	writes  int
+	// full is about its disk, and commitFails about its next hook or action.
+	full, toolBroken, commitFails bool
+}
+
+func (u *unit) failCommit() {
+	u.FailCommit()
+	u.commitFails = true
 }
 
 func newWorld(t *rapid.T) *world {
-	w := &world{t: t, byToken: map[token.Value]*fate{}}
+	w := &world{t: t, byToken: map[token.Value]*fate{}, inForce: map[string]string{}}
+	w.typed = pick(t, "options", []map[string]string{
+		{}, {"token-delivery": "secrets", "token-expiry": "hard"}, {"token-delivery": "secrets"}, {"token-delivery": "secerts"},
+	})
+	w.hard = w.typed["token-expiry"] == "hard"
+	if w.typed["token-delivery"] != "" {
+		w.inForce["token-delivery"] = "secrets"
+	}
 	w.Cluster = cluster.Deploy(t, cluster.Options{
 		Units:     rapid.IntRange(1, maxUnits).Draw(t, "units"),
 		Seed:      rapid.Uint64().Draw(t, "order"),
+		Config:    w.typed,
 		Unwatched: true,
 	})
 	for _, cp := range w.ControlPlanes() {
@@ -104,12 +128,18 @@ func newWorld(t *rapid.T) *world {
 	}
 	metal, vm, far := w.AddPool("metal", 0), w.AddPool("vm", 0), w.AddRemotePool("far", 0)
 	metal.Schemas, vm.Schemas, far.Schemas = []int{0}, []int{0, 1}, nil
-	w.pools = []*cluster.Pool{metal, vm, far}
+	w.pools, w.far = []*cluster.Pool{metal, vm, far}, far
 	w.AfterHook(w.checkHook)
 	w.addWorker(metal)
 	w.addWorker(vm)
+	if rapid.Bool().Draw(t, "far worker") {
+		w.addWorker(far)
+	}
 	if rapid.IntRange(0, 9).Draw(t, "first hooks") < 9 {
 		w.Settle()
+		if w.typed["token-delivery"] != "secerts" {
+			w.noteRest()
+		}
 	}
 	return w
 }
