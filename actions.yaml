@@ -25,6 +25,21 @@ list-identities:
       description: "`table`, `json`, `yaml` or `csv`."
   additionalProperties: false
 
+diagnose:
+  description: |
+    Follow a unit from its request for tokens to its Node being ready, stop at the
+    first step that failed, and give the cure. With neither `unit` nor `node`, check
+    the control plane. Runs on any unit, and changes nothing. The results are
+    `healthy` and `report`.
+  params:
+    unit:
+      type: string
+      description: The unit, such as `kubernetes-worker/0`.
+    node:
+      type: string
+      description: The unit that asks for this node name.
+  additionalProperties: false
+
 rotate-tokens:
   description: |
     Give units or a person new tokens. Each old one works until its successor has

@@ -5,6 +5,7 @@ package hooks
 import (
 	"github.com/muster-charm/muster/hooks/internal/cluster"
 	"github.com/muster-charm/muster/hooks/internal/delivery"
+	"github.com/muster-charm/muster/hooks/internal/diagnosis"
 	"github.com/muster-charm/muster/hooks/internal/ha"
 	"github.com/muster-charm/muster/hooks/internal/integrator"
 	"github.com/muster-charm/muster/hooks/internal/inventory"
@@ -35,6 +36,7 @@ var features = []reactive.Feature{
 	tokens,
 	people.Feature{Kubeconfigs: kubeconfigs, Revoke: tokens.Revoke},
 	inventory.Feature{API: machine.API},
+	diagnosis.Feature{API: machine.API, Services: machine.Services},
 	related,
 	ha.Feature{API: machine.API, Inherited: takeover.Happened},
 	integrator.Feature{},
