@@ -43,7 +43,7 @@ func Check(name string, w Write) error {
 		if err := o.checkChange(name, old, next); err != nil {
 			return err
 		}
-		return o.checkGrants(w.New)
+		return o.checkRules(w.New)
 	case o.Target == ingressClass && !old.has(leaf("metadata labels "+ingressLabel(name), "true")):
 		// A worker takes that for done, and the other pool keeps its ingress.
 		return errors.NewNotFound(nil, "the IngressClass is another pool's")
@@ -83,7 +83,7 @@ func (o stockObject) checkChange(name string, old, next leaves) error {
 	return nil
 }
 
-func (o stockObject) checkGrants(role json.RawMessage) error {
+func (o stockObject) checkRules(role json.RawMessage) error {
 	var asked struct {
 		Rules []struct {
 			kube.Rule
@@ -111,7 +111,7 @@ func (o stockObject) checkRule(r kube.Rule) error {
 	for _, group := range groups {
 		for _, resource := range resources {
 			for _, verb := range verbs {
-				if !slices.ContainsFunc(o.grants, func(g kube.Rule) bool {
+				if !slices.ContainsFunc(o.widest, func(g kube.Rule) bool {
 					return slices.Contains(g.Groups, group) && slices.Contains(g.Resources, resource) && slices.Contains(g.Verbs, verb)
 				}) {
 					return errors.Errorf("cannot grant %s on %s in %s: ingress-nginx does not need it", verb, resource, o.Target)

@@ -62,7 +62,7 @@ func (r Rights) writes() []kube.Rule {
 		if o.Resource != "secrets" {
 			rules = append(rules, o.rule("patch"))
 		}
-		if o.grants != nil {
+		if o.widest != nil {
 			rules = append(rules, rule(o.Group, o.Resource, "escalate"), o.rule("bind"))
 		}
 	}

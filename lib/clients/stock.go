@@ -23,8 +23,8 @@ type stockObject struct {
 	open []string
 	// needed are leaves that the object must have.
 	needed []string
-	// grants, for a role, are the widest rules that it may have.
-	grants []kube.Rule
+	// widest, for a role, are all the rules that it may have.
+	widest []kube.Rule
 }
 
 const (
@@ -64,8 +64,8 @@ func ingressObjects(name string) []stockObject {
 		{Target: Target{"", "configmaps", namespace, "tcp-services"}, open: data},
 		{Target: Target{"", "configmaps", namespace, "udp-services"}, open: data},
 		{Target: Target{"", "serviceaccounts", namespace, account}},
-		{Target: Target{kube.RBACGroup, "clusterroles", "", clusterRole}, open: []string{"rules"}, grants: ingressEverywhere},
-		{Target: Target{kube.RBACGroup, "roles", namespace, role}, open: []string{"rules"}, grants: ingressAtHome},
+		{Target: Target{kube.RBACGroup, "clusterroles", "", clusterRole}, open: []string{"rules"}, widest: ingressEverywhere},
+		{Target: Target{kube.RBACGroup, "roles", namespace, role}, open: []string{"rules"}, widest: ingressAtHome},
 		{Target: Target{kube.RBACGroup, "rolebindings", namespace, "nginx-ingress-role-nisa-binding-" + name}, open: binds("Role", role)},
 		{Target: Target{kube.RBACGroup, "clusterrolebindings", "", ingressBindingPrefix + name}, open: binds("ClusterRole", clusterRole)},
 		{

@@ -69,6 +69,9 @@ func (c Charm) Run(u *Unit) error {
 		_, _ = fmt.Fprintln(u.Stdout, "done, but", u.masked(err.Error()))
 		err = nil
 	}
+	if err != nil && len(u.log[hooktool.Info]) > 0 {
+		u.Log(hooktool.Warning, "failed, so Juju discards the changes above to databags and the unit's state")
+	}
 	u.flushLog()
 	if err != nil {
 		if text := u.masked(err.Error()); text != err.Error() {

@@ -25,7 +25,7 @@ type Feature struct {
 	Endpoint reactive.Input[string]
 
 	// SnapsOnly says to run the snaps even if a kubernetes resource is attached.
-	SnapsOnly func(*reactive.Unit) bool
+	SnapsOnly reactive.Input[bool]
 	// MayRestart is unmet while a change to the API server had better wait.
 	MayRestart reactive.Condition
 }
@@ -45,7 +45,7 @@ func (f Feature) Handlers() reactive.Schedule {
 			{Name: "run-webhook", Gives: &webhookCert, When: reactive.Has(ledger.Current), Run: reactive.With2(Services, model.PeerRelation, runWebhook)},
 			{Name: "forward-foreign-tokens", Run: reactive.With(model.Options, forwardForeignTokens)},
 
-			{Name: "unpack-kubernetes", Gives: &attached, When: staying, Run: f.unpackKubernetes},
+			{Name: "unpack-kubernetes", Gives: &attached, When: staying, Run: reactive.With(f.SnapsOnly, unpackKubernetes)},
 			{Name: "run-api-server", Gives: &apiServerTried, When: staying, Run: reactive.With2(f.planAPIServer, ownTurn, runAPIServer)},
 			{Name: "give-turn", Gives: &turnGiven, When: model.Leading, Run: reactive.With2(ownTurn, ledger.Peers, giveTurn)},
 			{Name: "find-running-release", Gives: &running, Run: reactive.With(Services, findRunningRelease)},

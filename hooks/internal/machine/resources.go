@@ -50,8 +50,8 @@ var attached reactive.Result[service.Release]
 // is missing or empty, or only the snaps will do.
 func Attached(u *reactive.Unit) (service.Release, error) { return attached.Of(u) }
 
-func (f Feature) unpackKubernetes(u *reactive.Unit) error {
-	if f.SnapsOnly(u) {
+func unpackKubernetes(u *reactive.Unit, snapsOnly bool) error {
+	if snapsOnly {
 		// Another may be attached meanwhile, so it is fetched anew afterwards.
 		return resourceRecord(kubernetesResource).Clear(u.Host)
 	}

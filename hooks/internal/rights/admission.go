@@ -40,16 +40,16 @@ func (f Feature) admission(u *reactive.Unit) (kube.Set, error) {
 	return templates.Admission("https://"+host.LocalAddress(u.Host.Ports.Webhook)+"/admit", certificates)
 }
 
-func (f Feature) registerAdmission(u *reactive.Unit, client *kube.Client, admission kube.Set) error {
-	if f.NoDaemon(u) {
+func registerAdmission(u *reactive.Unit, client *kube.Client, admission kube.Set, noDaemon bool) error {
+	if noDaemon {
 		return nil
 	}
 	return model.Ensure(u, client, admission, "say what a pool may do in option pools")
 }
 
 // withdrawAdmission is needed because admission fails closed.
-func (f Feature) withdrawAdmission(u *reactive.Unit, client *kube.Client, admission kube.Set) error {
-	if !f.NoDaemon(u) {
+func withdrawAdmission(u *reactive.Unit, client *kube.Client, admission kube.Set, noDaemon bool) error {
+	if !noDaemon {
 		return nil
 	}
 	return client.Discard(u.Context(), admission)

@@ -15,8 +15,8 @@ func Admitted(u *reactive.Unit) (bool, error) {
 	return bag[admittedKey] != "", err
 }
 
-func (f Feature) noteAdmitted(u *reactive.Unit, peers hooktool.RelationID) error {
-	if f.NoDaemon(u) {
+func noteAdmitted(u *reactive.Unit, peers hooktool.RelationID, noDaemon bool) error {
+	if noDaemon {
 		return nil
 	}
 	_, err := u.Juju.UpdateAppBag(peers, hooktool.Bag{admittedKey: "true"})

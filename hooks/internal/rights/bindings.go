@@ -23,10 +23,14 @@ func applyRBAC(u *reactive.Unit, client *kube.Client) error {
 // unit's daemon would refuse what a pool's own role allows, a pool that has
 // another role keeps it.
 func (f Feature) bindClients(u *reactive.Unit, client *kube.Client, all []clients.Rights, oldDaemons []string) error {
+	noDaemon, err := f.NoDaemon(u)
+	if err != nil {
+		return err
+	}
 	set := kube.Set{Name: "pool-clients", Kinds: []kube.Kind{kube.ClusterRoles, kube.ClusterRoleBindings}}
 	superseded := map[string]bool{}
 	for _, r := range all {
-		set.Objects = append(set.Objects, r.Objects(!f.NoDaemon(u))...)
+		set.Objects = append(set.Objects, r.Objects(!noDaemon)...)
 		superseded[r.PlainBinding()] = r.Tailored()
 	}
 	set.Leave = func(live kube.Object) bool {

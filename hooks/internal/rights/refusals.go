@@ -19,8 +19,8 @@ const refusalLife = 15 * time.Minute
 
 // reportRefusals shows, for each pool, a write that this unit's API server has
 // lately refused and that the rules still do not allow.
-func (f Feature) reportRefusals(u *reactive.Unit, all []clients.Rights) error {
-	if f.NoDaemon(u) || !slices.ContainsFunc(all, func(r clients.Rights) bool { return r.Role != pools.AdminRole }) {
+func reportRefusals(u *reactive.Unit, all []clients.Rights, noDaemon bool) error {
+	if noDaemon || !slices.ContainsFunc(all, func(r clients.Rights) bool { return r.Role != pools.AdminRole }) {
 		return nil
 	}
 	refusals, err := recentRefusals(u)

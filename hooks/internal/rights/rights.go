@@ -17,7 +17,7 @@ type Feature struct {
 	// WebhookCerts are the certificates of every unit's daemon.
 	WebhookCerts reactive.Input[[]byte]
 	// NoDaemon says that some unit is about to run without that daemon.
-	NoDaemon func(*reactive.Unit) bool
+	NoDaemon reactive.Input[bool]
 	// Networks are the names of the related network applications, and of their files.
 	Networks reactive.Input[[]string]
 }
@@ -30,18 +30,18 @@ var admitting, rolesApplied, bound reactive.Result[struct{}]
 func (f Feature) Handlers() reactive.Schedule {
 	return reactive.Schedule{phase.Cluster: {
 		{Name: "announce-admission", When: reactive.Has(f.WebhookCerts), Run: reactive.With(model.PeerRelation, announceAdmission)},
-		{Name: "register-admission", Gives: &admitting, When: model.Leading, Run: model.UsingAPI(reactive.With2(f.API, f.admission, f.registerAdmission))},
+		{Name: "register-admission", Gives: &admitting, When: model.Leading, Run: model.UsingAPI(reactive.With3(f.API, f.admission, f.NoDaemon, registerAdmission))},
 		{Name: "apply-rbac", Gives: &rolesApplied, When: model.Leading, Run: model.UsingAPI(reactive.With(f.API, applyRBAC))},
 		{
 			Name: "bind-clients", Gives: &bound, When: reactive.All(reactive.Has(admitting.Of), reactive.Has(rolesApplied.Of)),
 			Run: model.UsingAPI(reactive.With3(f.API, f.Pools, unitsWithOldDaemon, f.bindClients)),
 		},
-		{Name: "note-admitted", When: reactive.Has(bound.Of), Run: reactive.With(model.PeerRelation, f.noteAdmitted)},
-		{Name: "withdraw-admission", When: reactive.Has(bound.Of), Run: model.UsingAPI(reactive.With2(f.API, f.admission, f.withdrawAdmission))},
+		{Name: "note-admitted", When: reactive.Has(bound.Of), Run: reactive.With2(model.PeerRelation, f.NoDaemon, noteAdmitted)},
+		{Name: "withdraw-admission", When: reactive.Has(bound.Of), Run: model.UsingAPI(reactive.With3(f.API, f.admission, f.NoDaemon, withdrawAdmission))},
 		{Name: "bind-certificates", When: reactive.Has(bound.Of), Run: model.UsingAPI(reactive.With2(f.API, f.Pools, bindCertificates))},
 		{Name: "deny-ingress", When: reactive.Has(bound.Of), Run: model.UsingAPI(reactive.With2(f.API, f.Pools, denyIngress))},
 		{Name: "check-roles", When: reactive.Has(bound.Of), Run: model.UsingAPI(reactive.With2(f.API, f.Pools, reportMissingRoles))},
-		{Name: "report-refusals", Run: reactive.With(f.Pools, f.reportRefusals)},
+		{Name: "report-refusals", Run: reactive.With2(f.Pools, f.NoDaemon, reportRefusals)},
 	}}
 }
 

@@ -61,13 +61,16 @@ func Happened(u *reactive.Unit) (bool, error) {
 	return err == nil && o.Ledger.TookOver, err
 }
 
-// Leaving reports whether prepare-rollback is in force.
-func Leaving(u *reactive.Unit) bool {
+// Leaving reports whether prepare-rollback is in force. It is not while there is no ledger yet.
+func Leaving(u *reactive.Unit) (bool, error) {
 	o, err := ledger.Open(u)
-	return err == nil && o.Ledger.Takeover.Leaving != 0
+	if reactive.IsWaiting(err) {
+		return false, nil
+	}
+	return err == nil && o.Ledger.Takeover.Leaving != 0, err
 }
 
-func isLeaving(u *reactive.Unit) error { return model.SkipUnless(Leaving(u)) }
+var isLeaving = reactive.With(Leaving, func(_ *reactive.Unit, leaving bool) error { return model.SkipUnless(leaving) })
 
 // MadeAddon reports whether the stock charm's cdk-addons made an object.
 func MadeAddon(live kube.Object) bool { return live.Labels["cdk-addons"] == "true" }
