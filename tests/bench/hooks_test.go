@@ -17,6 +17,9 @@ import (
 
 const joinRounds = 11
 
+// byDatabag puts every token in creds, which is then at its largest.
+var byDatabag = cluster.Options{Mode: cluster.Packed, Config: map[string]string{"token-delivery": "databag"}}
+
 // BenchmarkHooks measures the packed charm's processes. The control plane has
 // one unit, since a lone leader does in one hook what it would otherwise spread
 // over two. Each iteration is a whole experiment, so -benchtime=1x is enough.
@@ -24,7 +27,7 @@ func BenchmarkHooks(b *testing.B) {
 	floor := build(b, "github.com/muster-charm/muster/tests/bench/floor")
 	s := samples{}
 	for b.Loop() {
-		small, large := newFleet(b, cluster.Options{Mode: cluster.Packed}), newFleet(b, cluster.Options{Mode: cluster.Packed})
+		small, large := newFleet(b, byDatabag), newFleet(b, byDatabag)
 		large.growTo(applications)
 		s.count("calls-at-10", most(large.join(), calls))
 		small.growTo(mostWorkers / 10)
@@ -64,7 +67,7 @@ func BenchmarkHooks(b *testing.B) {
 func BenchmarkIdleWithNodes(b *testing.B) {
 	s := samples{}
 	for b.Loop() {
-		f := newFleet(b, cluster.Options{Mode: cluster.Packed})
+		f := newFleet(b, byDatabag)
 		f.growTo(mostWorkers)
 		f.registerNodes()
 		f.idle()
@@ -82,7 +85,7 @@ func BenchmarkIdleWithNodes(b *testing.B) {
 func BenchmarkBurst(b *testing.B) {
 	s := samples{}
 	for b.Loop() {
-		options := cluster.Options{Mode: cluster.Packed, Without: []string{"easyrsa", "etcd", "containerd", "calico"}, Unwatched: true}
+		options := cluster.Options{Mode: cluster.Packed, Config: byDatabag.Config, Without: []string{"easyrsa", "etcd", "containerd", "calico"}, Unwatched: true}
 		s.count("creds-changes", burst(b, options))
 	}
 	s.report(b)

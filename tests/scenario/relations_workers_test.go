@@ -83,7 +83,7 @@ func TestWorkersAreToldTheSameThroughElectionsOutagesAndBadOptions(t *testing.T)
 				c.CP(2).Elect()
 			})
 			holdWorkersStill(t, c, func() {
-				c.App.SetConfig(map[string]string{"register-with-taints": "no-effect", "image-registry": "registry.example"})
+				c.App.SetConfig(map[string]string{"register-with-taints": "no-effect"})
 				c.Settle()
 				c.CP(0).Elect()
 			})
@@ -94,9 +94,10 @@ func TestWorkersAreToldTheSameThroughElectionsOutagesAndBadOptions(t *testing.T)
 			assert.NoError(t, late.Waiting, "a new pool is served while the option is invalid")
 			assert.Equal(t, told, toldToWorkers(t, c))
 
-			c.App.ResetConfig("register-with-taints")
+			c.App.SetConfig(map[string]string{"image-registry": "registry.example"})
 			c.Settle()
-			assert.Equal(t, "registry.example", toldToWorkers(t, c)["registry-location"])
+			told["registry-location"] = "registry.example"
+			assert.Equal(t, told, toldToWorkers(t, c), "a valid option takes effect beside the invalid one")
 		})
 	}
 }

@@ -54,7 +54,7 @@ func (s *Site) command(line string) (results map[string]string) {
 	case is(`status APP`):
 	case is(`config APP (\S+)=(\S+)`):
 		s.App.SetConfig(map[string]string{rest[0]: rest[1]})
-	case is(`refresh APP --path dist/APP_amd64.charm --resource kubernetes=dist/empty.tar.gz`):
+	case is(`refresh APP --path ./dist/APP_amd64.charm --resource kubernetes=dist/empty.tar.gz`):
 		s.Refresh()
 	case is(`refresh APP --switch ch:APP --channel \S+`):
 		s.RefreshBack()

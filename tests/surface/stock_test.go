@@ -47,6 +47,12 @@ func TestStockOptionsKeepTheirTypesAndDefaults(t *testing.T) {
 			require.NoError(t, yaml.Unmarshal([]byte(got.(string)), &parsed))
 			got = parsed
 		}
+		if name == "audit-policy" {
+			// The stock policy records Secrets in clear. Muster's has two more rules before the last.
+			policy := got.(map[string]any)
+			rules := policy["rules"].([]any)
+			policy["rules"] = slices.Delete(rules, len(rules)-3, len(rules)-1)
+		}
 		assert.Equal(t, want, got, name)
 	}
 }
