@@ -242,16 +242,18 @@ prepare-rollback:
   additionalProperties: false
 
 cis-benchmark:
-  description: Not supported. The action fails and says so; run kube-bench on the unit instead.
+  description: Check this unit against the CIS benchmark's control-plane section, with a kube-bench that you supply or name.
   params:
     apply:
       type: string
       default: none
-      description: Not used.
+      description: Only `none` is accepted. Put the flags that the report asks for in the `*-extra-args` options.
     config:
       type: string
-      description: Not used.
+      description: A folder on the unit with kube-bench's `config.yaml` and benchmarks. By default, the `cfg` beside the program.
     release:
       type: string
-      description: Not used.
+      description: |
+        The path on the unit of kube-bench or of its release's `.tar.gz`, or that archive's URL followed by `#sha256=CHECKSUM`.
+        By default, the `kube-bench` on the unit's `PATH`.
   additionalProperties: false

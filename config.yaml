@@ -224,15 +224,18 @@ options:
   default-storage:
     type: string
     default: auto
-    description: Not supported. Mark the default StorageClass with kubectl.
+    description: |
+      The StorageClass to keep as the cluster's only default. `auto` leaves that to the storage charms and to you.
   enable-dashboard-addons:
     type: boolean
-    default: true
-    description: Not supported. Muster neither installs nor removes the Kubernetes Dashboard.
+    default: false
+    description: Not supported, as the Kubernetes Dashboard is archived. Muster neither installs nor removes it; use Headlamp.
   enable-metrics:
     type: boolean
     default: true
-    description: Not supported. Muster neither installs nor removes metrics-server and kube-state-metrics.
+    description: |
+      Run metrics-server, for `kubectl top` and autoscaling, and kube-state-metrics, for alerts and dashboards.
+      `false` removes them. An installation of your own is left alone either way.
   enable-nvidia-plugin:
     type: string
     default: "false"
@@ -252,4 +255,6 @@ options:
   ignore-kube-system-pods:
     type: string
     default: ""
-    description: Not supported. Muster's status never waits for pods in kube-system.
+    description: |
+      Starts of names, separated by spaces. The leader's status names every other pod in kube-system that is not ready.
+      At most 256.

@@ -3,7 +3,9 @@
 package hooks
 
 import (
+	"github.com/muster-charm/muster/hooks/internal/benchmark"
 	"github.com/muster-charm/muster/hooks/internal/cluster"
+	"github.com/muster-charm/muster/hooks/internal/cos"
 	"github.com/muster-charm/muster/hooks/internal/delivery"
 	"github.com/muster-charm/muster/hooks/internal/diagnosis"
 	"github.com/muster-charm/muster/hooks/internal/ha"
@@ -11,12 +13,16 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/inventory"
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/hooks/internal/machine"
+	"github.com/muster-charm/muster/hooks/internal/metrics"
 	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/hooks/internal/people"
 	"github.com/muster-charm/muster/hooks/internal/phase"
 	"github.com/muster-charm/muster/hooks/internal/relations"
 	"github.com/muster-charm/muster/hooks/internal/rights"
+	"github.com/muster-charm/muster/hooks/internal/storage"
+	"github.com/muster-charm/muster/hooks/internal/systempods"
 	"github.com/muster-charm/muster/hooks/internal/takeover"
+	"github.com/muster-charm/muster/hooks/internal/unsupported"
 	"github.com/muster-charm/muster/lib/reactive"
 )
 
@@ -40,6 +46,7 @@ var features = []reactive.Feature{
 	related,
 	ha.Feature{API: machine.API, Inherited: takeover.Happened},
 	integrator.Feature{},
+	cos.Feature{},
 	machine.Feature{
 		Certificates: relations.Certificates, Etcd: relations.Etcd, Runtime: relations.Runtime,
 		Network: relations.PodNetwork, DNS: relations.ClusterDNS, Endpoint: related.ExternalEndpoint,
@@ -47,6 +54,11 @@ var features = []reactive.Feature{
 	},
 	access,
 	cluster.Feature{API: machine.API, Rights: access.Pools, InheritedObject: takeover.MadeAddon},
+	metrics.Feature{API: machine.API, Inherited: takeover.MadeAddon},
+	storage.Feature{API: machine.API},
+	systempods.Feature{API: machine.API},
+	benchmark.Feature{Running: machine.Running},
+	unsupported.Feature{API: machine.API, Inherited: takeover.MadeAddon},
 	takeover.Feature{
 		API: machine.API, Services: machine.Services, Attached: machine.Attached,
 		Running: machine.Running, CanDecrypt: machine.CanDecryptSecrets,

@@ -30,6 +30,9 @@ const (
 		"TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256"
 )
 
+// KubeletAddressTypes are the kinds of a Node's address by which to reach its kubelet, best first.
+const KubeletAddressTypes = "InternalIP,Hostname,InternalDNS,ExternalDNS,ExternalIP"
+
 // APIServer is what only the API server needs.
 type APIServer struct {
 	Certificates      tlscerts.Set
@@ -121,7 +124,7 @@ func (c Cluster) apiServerFlags(in APIServer) service.Flags {
 		// cache would add to that, and would remember refusals too.
 		"authentication-token-webhook-cache-ttl": "0s",
 
-		"kubelet-preferred-address-types":    "InternalIP,Hostname,InternalDNS,ExternalDNS,ExternalIP",
+		"kubelet-preferred-address-types":    KubeletAddressTypes,
 		"enable-aggregator-routing":          "true",
 		"requestheader-allowed-names":        keys.FrontProxyName,
 		"requestheader-username-headers":     "X-Remote-User",

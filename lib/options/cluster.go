@@ -31,6 +31,7 @@ type Cluster struct {
 	ServiceCIDRs     CIDRs
 	DNSDomain        string
 	CoreDNS          bool // run the built-in cluster DNS
+	Metrics          bool // run the metrics add-ons
 	ImageRegistry    string
 	DefaultCNI       string
 	IgnoreMissingCNI bool
@@ -95,6 +96,7 @@ func parseCluster(p *parser, raw Raw) Cluster {
 		CoreDNS:          field(p, "dns-provider", raw.DNSProvider, oneOf("auto", "core-dns", "none")) != "none",
 		ImageRegistry:    field(p, "image-registry", raw.ImageRegistry, parseRegistry),
 		DefaultCNI:       field(p, "default-cni", raw.DefaultCNI, parseApplication),
+		Metrics:          raw.EnableMetrics,
 		IgnoreMissingCNI: raw.IgnoreMissingCNI,
 		AllowPrivileged:  field(p, "allow-privileged", raw.AllowPrivileged, oneOf(PrivilegedAuto, PrivilegedAlways, PrivilegedNever)),
 

@@ -51,26 +51,6 @@ type Raw struct {
 	IgnoreKubeSystemPods  string `json:"ignore-kube-system-pods"`
 }
 
-// Unsupported returns the sorted names of the options that differ from their
-// defaults although Muster does not act on them.
-func Unsupported(raw Raw) []string {
-	var names []string
-	for _, option := range []struct {
-		name    string
-		changed bool
-	}{
-		{"default-storage", raw.DefaultStorage != "auto"},
-		{"enable-dashboard-addons", !raw.EnableDashboardAddons},
-		{"enable-metrics", !raw.EnableMetrics},
-		{"ignore-kube-system-pods", raw.IgnoreKubeSystemPods != ""},
-	} {
-		if option.changed {
-			names = append(names, option.name)
-		}
-	}
-	return names
-}
-
 // Error says which option is invalid. Its cause includes the cure, and never
 // quotes a value that may hold a credential.
 type Error struct {
@@ -87,7 +67,7 @@ func Faults(raw Raw) []*Error {
 	_, faults := ParseTokens(raw, Tokens{})
 	p := &parser{faults: faults}
 	parseCluster(p, raw)
-	return p.faults
+	return append(p.faults, addonFaults(raw)...)
 }
 
 // parser keeps the errors of a run of options.

@@ -49,7 +49,6 @@ func cluster(t *testing.T, changed changes) options.Cluster {
 
 func TestDefaultsAreValid(t *testing.T) {
 	raw := configured(t, nil)
-	assert.Empty(t, options.Unsupported(raw))
 
 	tokens, faults := options.ParseTokens(raw, options.Tokens{})
 	require.Empty(t, faults)
@@ -248,15 +247,6 @@ func TestTokenOptionsAreRead(t *testing.T) {
 		tokens, faults := options.ParseTokens(configured(t, changes{"token-ttl": text, "token-expiry": "hard", "token-delivery": "databag"}), options.Tokens{})
 		require.Empty(t, faults)
 		assert.Equal(t, options.Tokens{TTL: want, Hard: true, Overlap: 10 * time.Minute, Delivery: options.DeliveryDatabag}, tokens)
-	}
-}
-
-func TestChangedUnsupportedOptionIsReported(t *testing.T) {
-	for option, value := range (changes{
-		"default-storage": "ceph-ext4", "enable-dashboard-addons": false, "enable-metrics": false,
-		"ignore-kube-system-pods": "coredns",
-	}) {
-		assert.Equal(t, []string{option}, options.Unsupported(configured(t, changes{option: value})))
 	}
 }
 

@@ -28,7 +28,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: "system:cos", namespace: kube-system}
 rules:
-  - {apiGroups: [""], resources: [services/proxy], resourceNames: ["kube-state-metrics:8080"], verbs: [get]}
+  - {apiGroups: [""], resources: [services/proxy], resourceNames: ["kube-state-metrics:8080", "kube-state-metrics:8081"], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,10 +1,12 @@
 package charms
 
 import (
+	"bytes"
 	"encoding/json"
 	"strconv"
 
 	"github.com/juju/errors"
+	"github.com/ulikunitz/xz"
 
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/tests/juju"
@@ -83,7 +85,7 @@ type GrafanaAgent struct {
 type AgentConfig struct {
 	MetricsAlertRules map[string]json.RawMessage `json:"metrics_alert_rules"`
 	LogAlertRules     map[string]json.RawMessage `json:"log_alert_rules"`
-	Dashboards        []string                   `json:"dashboards"`
+	Dashboards        []Dashboard                `json:"dashboards"`
 	ScrapeJobs        []ScrapeJob                `json:"metrics_scrape_jobs"`
 	LogSlots          []string                   `json:"log_slots"`
 }
@@ -100,6 +102,38 @@ type ScrapeJob struct {
 		Targets []string          `json:"targets"`
 		Labels  map[string]string `json:"labels"`
 	} `json:"static_configs"`
+	// text is the whole job, which is passed on to Prometheus as it came.
+	text []byte
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (j *ScrapeJob) UnmarshalJSON(text []byte) error {
+	type fields ScrapeJob
+	j.text = bytes.Clone(text)
+	return json.Unmarshal(text, (*fields)(j))
+}
+
+// MarshalJSON implements json.Marshaler.
+func (j ScrapeJob) MarshalJSON() ([]byte, error) { return j.text, nil }
+
+// Dashboard is Grafana's.
+type Dashboard struct {
+	Title  string
+	Panels []struct{ Targets []struct{ Expr string } }
+}
+
+// UnmarshalJSON reads JSON that is compressed with xz, and then in base64.
+func (d *Dashboard) UnmarshalJSON(text []byte) error {
+	type fields Dashboard
+	var packed []byte
+	if err := json.Unmarshal(text, &packed); err != nil {
+		return err
+	}
+	unpacked, err := xz.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return err
+	}
+	return json.NewDecoder(unpacked).Decode((*fields)(d))
 }
 
 // Charm returns the charm to deploy.

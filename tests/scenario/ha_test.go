@@ -81,8 +81,13 @@ func TestPacemakerIsToldWhetherTheAPIServerAnswers(t *testing.T) {
 	worker := c.AddPool("metal", 1).Worker(0)
 	c.App.SetConfig(map[string]string{"ha-cluster-dns": "k8s.maas"})
 	c.Settle()
-	assert.Contains(t, cp.Status.Message, "cannot use both ha-cluster-vip and ha-cluster-dns")
+	assert.Contains(t, cp.Status.Message, "ha-cluster-vip is set too")
 	assert.Len(t, hacluster.Requests[cp.Name].Resources, 1, "the last sound request stands")
 	assert.Equal(t, []string{"https://192.0.2.1:6443"}, worker.Control.APIEndpoints)
 	assert.True(t, c.Accepts(worker.Kubelet))
+
+	c.App.SetConfig(map[string]string{"ha-cluster-dns": "", "ha-cluster-vip": "k8s.maas"})
+	c.Settle()
+	assert.Contains(t, cp.Status.Message, "ha-cluster-vip keeps its last valid value")
+	assert.Equal(t, []string{"https://192.0.2.1:6443"}, worker.Control.APIEndpoints)
 }

@@ -219,7 +219,7 @@ func TestTheAgentCanScrapeWithTheTokenItIsGiven(t *testing.T) {
 	cp := c.Leader()
 	credentials := func() string {
 		jobs := agent.Configs[cp.Name].ScrapeJobs
-		require.Len(t, jobs, 9)
+		require.Len(t, jobs, 11)
 		assert.Equal(t, []string{fmt.Sprintf("localhost:%d", cp.Host.Ports.Metrics)}, jobs[8].StaticConfigs[0].Targets)
 		assert.Equal(t, []string{fmt.Sprintf("localhost:%d", cp.Host.Ports.APIServer)}, jobs[0].StaticConfigs[0].Targets)
 		return jobs[0].Authorization.Credentials
@@ -232,6 +232,12 @@ func TestTheAgentCanScrapeWithTheTokenItIsGiven(t *testing.T) {
 	status, _ := cp.Do(token.Value(first), http.MethodGet, "/api/v1/secrets", "")
 	assert.Equal(t, http.StatusForbidden, status)
 	assert.Contains(t, string(agent.Configs[cp.Name].MetricsAlertRules["groups"]), "MusterTokensOverdue")
+
+	follower := c.AddControlPlane()
+	c.Settle()
+	assert.Len(t, agent.Configs[follower.Name].ScrapeJobs, 9, "only the leader scrapes kube-state-metrics")
+	assert.Equal(t, agent.Configs[cp.Name].MetricsAlertRules, agent.Configs[follower.Name].MetricsAlertRules)
+	assert.NotContains(t, agent.Configs[cp.Name].ScrapeJobs[9].StaticConfigs[0].Labels, "node")
 
 	c.MustRun("revoke-tokens", juju.Params{"unit": cp.Name})
 	c.Settle()
@@ -255,7 +261,7 @@ func TestWhatIsNotSupportedIsNamedInTheStatus(t *testing.T) {
 		c.Settle()
 		assert.NotContains(t, cp.Status.Message, "unsupported")
 	}
-	c.App.SetConfig(map[string]string{"enable-dashboard-addons": "false"})
+	c.App.SetConfig(map[string]string{"enable-dashboard-addons": "true"})
 	c.Settle()
 	assert.Contains(t, cp.Status.Message, "unsupported options: enable-dashboard-addons")
 }

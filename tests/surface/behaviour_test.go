@@ -48,7 +48,7 @@ func TestWhatIsNotSupportedSaysSo(t *testing.T) {
 		assert.Contains(t, c.Leader().Status.Message, "unsupported relations: "+name)
 	})
 	each("option", func(t *testing.T, c *cluster.Cluster, name string) {
-		c.App.SetConfig(map[string]string{name: map[string]string{"string": "other", "boolean": "false"}[ch.Config().Options[name].Type]})
+		c.App.SetConfig(map[string]string{name: map[string]string{"string": "other", "boolean": "true"}[ch.Config().Options[name].Type]})
 		c.Settle()
 		assert.Contains(t, c.Leader().Status.Message, "unsupported options: "+name)
 	})

@@ -2,6 +2,7 @@ package surface_test
 
 import (
 	"maps"
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,6 +34,7 @@ var workingValues = map[string]string{
 	"default-cni":                       "calico",
 	"dns-provider":                      "none",
 	"dns_domain":                        "example.test",
+	"enable-metrics":                    "false",
 	"extra_sans":                        "k8s.example.test",
 	"ha-cluster-dns":                    "ha.example.test",
 	"image-registry":                    "registry.example.test",
@@ -73,7 +75,16 @@ func TestEverySupportedOptionHasAnEffect(t *testing.T) {
 	set("ha-cluster-dns", "")
 	assert.NotEmpty(t, set("ha-cluster-vip", "192.0.2.2"))
 
-	// The effect of these two is the status.
+	// The effect of these is the status.
+	set("default-storage", "fast")
+	assert.Contains(t, c.Leader().Status.Message, "StorageClass fast")
+	c.MustAdmin(http.MethodPost, "/api/v1/namespaces/kube-system/serviceaccounts", `{"metadata":{"name":"default"}}`, nil)
+	c.MustAdmin(http.MethodPost, "/api/v1/namespaces/kube-system/pods", `{"metadata":{"name":"idle"},"spec":{"containers":[{"name":"c","image":"c"}]}}`, nil)
+	c.UpdateStatus()
+	require.Contains(t, c.Leader().Status.Message, "idle")
+	set("ignore-kube-system-pods", "id")
+	c.UpdateStatus()
+	assert.NotContains(t, c.Leader().Status.Message, "idle")
 	c.App.Relations("cni")[0].Remove()
 	c.Settle()
 	require.Equal(t, hooktool.Blocked, state())

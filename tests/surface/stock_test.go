@@ -42,6 +42,9 @@ func TestStockOptionsKeepTheirTypesAndDefaults(t *testing.T) {
 	for name, want := range readStock(t).Options {
 		require.Contains(t, declared, name)
 		got := declared[name].Default
+		if name == "enable-dashboard-addons" {
+			want = false // Muster installs no dashboard, and its default says so.
+		}
 		if _, holdsYAML := want.(map[string]any); holdsYAML {
 			var parsed map[string]any
 			require.NoError(t, yaml.Unmarshal([]byte(got.(string)), &parsed))

@@ -84,14 +84,3 @@ func upgradeTarget(u *reactive.Unit) (target string, err error) {
 	})(u)
 	return target, err
 }
-
-// cisParams are declared so that a script which gives them gets the reason.
-type cisParams struct {
-	Apply   string `json:"apply"`
-	Config  string `json:"config"`
-	Release string `json:"release"`
-}
-
-func cisBenchmark(*reactive.Unit, cisParams) (reactive.Results, error) {
-	return nil, errors.New("cis-benchmark is not supported; run kube-bench on the unit instead")
-}

@@ -76,6 +76,5 @@ func (Feature) Actions() []reactive.Action {
 	return []reactive.Action{
 		reactive.NewAction("restart", restart),
 		reactive.NewAction("upgrade", upgrade),
-		reactive.NewAction("cis-benchmark", cisBenchmark),
 	}
 }

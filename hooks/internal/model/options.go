@@ -8,6 +8,7 @@ import (
 	"github.com/muster-charm/muster/lib/options"
 	"github.com/muster-charm/muster/lib/pools"
 	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/hacluster"
 )
 
 // KeptOptionsKey is where the peers' application databag holds each option's last valid value.
@@ -29,6 +30,10 @@ func optionFaults(raw options.Raw) []*options.Error {
 	faults := options.Faults(raw)
 	if _, err := pools.Parse(raw.Pools); err != nil {
 		faults = append(faults, &options.Error{Option: "pools", Cause: errors.Unwrap(err)}) // Both name the option.
+	}
+	_, err := hacluster.Parse("", raw.HAClusterVIP, raw.HAClusterDNS)
+	if fault, invalid := errors.AsType[*options.Error](err); invalid {
+		faults = append(faults, fault)
 	}
 	return faults
 }

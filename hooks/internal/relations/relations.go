@@ -3,13 +3,11 @@
 package relations
 
 import (
-	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/hooks/internal/phase"
 	"github.com/muster-charm/muster/lib/kube"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/relation/cni"
-	"github.com/muster-charm/muster/lib/relation/cosagent"
 	"github.com/muster-charm/muster/lib/relation/kubecontrol"
 )
 
@@ -44,11 +42,6 @@ func (f Feature) Handlers() reactive.Schedule {
 			{Name: "announce-api-server", When: staying, Run: reactive.With3(model.PeerRelation, model.OwnPeerBag, model.OwnAddresses, f.announceAPIServer)},
 			{Name: "request-balancers", When: model.Leading, Run: reactive.With(unitBags, requestBalancers)},
 			{Name: "plan-kube-control", When: model.Leading, Run: reactive.With3(model.PeerRelation, f.leadersView, workerPlan, planKubeControl)},
-			{
-				Name: "offer-cos-agent", When: reactive.All(staying, model.HasRelation(cosagent.Endpoint)),
-				Run: reactive.With3(ledger.Current, ledger.OwnTokens, model.NodeName, offerMetrics),
-			},
-			{Name: "note-unsupported", When: staying, Run: reactive.With(model.RawOptions, noteUnsupported)},
 		},
 		phase.Deliver: {
 			{Name: "offer-kube-control", When: model.HasRelation(kubecontrol.Endpoint), Run: reactive.With(model.PeerRelation, offerKubeControl)},

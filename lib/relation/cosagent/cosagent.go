@@ -3,12 +3,13 @@
 package cosagent
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
 
 	"github.com/juju/errors"
-	"gopkg.in/yaml.v3"
+	"github.com/ulikunitz/xz"
 
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/relation/internal/wire"
@@ -26,8 +27,9 @@ type Config struct {
 	// Token is sent to the targets that use TLS, and to no others.
 	Token   token.Value
 	Targets []Target
-	// AlertRules is a Prometheus rule file.
-	AlertRules []byte
+	Rules   []RuleGroup
+	// Dashboards are each in Grafana's JSON.
+	Dashboards [][]byte
 }
 
 // Target is a metrics page on localhost.
@@ -39,6 +41,8 @@ type Target struct {
 	Port int
 	Path string
 	TLS  bool
+	// ClusterWide says that the page is not about this node, and may name others.
+	ClusterWide bool
 }
 
 type scrapeJob struct {
@@ -69,17 +73,21 @@ type relabel struct {
 	Value string `json:"replacement"`
 }
 
-type ruleFile struct {
-	Groups []ruleGroup `json:"groups" yaml:"groups"`
+// RuleFile is Prometheus's.
+type RuleFile struct {
+	Groups []RuleGroup `json:"groups" yaml:"groups"`
 }
 
-type ruleGroup struct {
+// RuleGroup is rules that are evaluated in order.
+type RuleGroup struct {
 	Name  string `json:"name" yaml:"name"`
-	Rules []rule `json:"rules" yaml:"rules"`
+	Rules []Rule `json:"rules" yaml:"rules"`
 }
 
-type rule struct {
-	Alert       string            `json:"alert" yaml:"alert"`
+// Rule names either an alert or a series to record.
+type Rule struct {
+	Alert       string            `json:"alert,omitempty" yaml:"alert"`
+	Record      string            `json:"record,omitempty" yaml:"record"`
 	Expr        string            `json:"expr" yaml:"expr"`
 	For         string            `json:"for,omitempty" yaml:"for"`
 	Labels      map[string]string `json:"labels" yaml:"labels"`
@@ -88,21 +96,37 @@ type rule struct {
 
 // Bag returns the control plane's keys. Equal configurations give equal bytes.
 func (c Config) Bag() (hooktool.Bag, error) {
-	rules, err := c.rules()
-	if err != nil {
-		return nil, err
+	dashboards := [][]byte{}
+	for _, dashboard := range c.Dashboards {
+		packed, err := compress(dashboard)
+		if err != nil {
+			return nil, errors.Annotate(err, "cannot compress a dashboard")
+		}
+		dashboards = append(dashboards, packed)
 	}
 	jobs := make([]scrapeJob, len(c.Targets))
 	for i, target := range c.Targets {
 		jobs[i] = c.job(i, target)
 	}
 	return hooktool.Bag{"config": wire.JSON(struct {
-		MetricsRules ruleFile    `json:"metrics_alert_rules"`
+		MetricsRules RuleFile    `json:"metrics_alert_rules"`
 		LogRules     struct{}    `json:"log_alert_rules"`
-		Dashboards   [0]string   `json:"dashboards"`
+		Dashboards   [][]byte    `json:"dashboards"` // in base64
 		Jobs         []scrapeJob `json:"metrics_scrape_jobs"`
 		LogSlots     [0]string   `json:"log_slots"`
-	}{MetricsRules: rules, Jobs: jobs})}, nil
+	}{MetricsRules: c.rules(), Dashboards: dashboards, Jobs: jobs})}, nil
+}
+
+func compress(text []byte) ([]byte, error) {
+	var packed bytes.Buffer
+	// The default dictionary would cost a hook 8 MiB for each.
+	w, err := xz.WriterConfig{DictCap: 1 << 15}.NewWriter(&packed)
+	if err != nil {
+		return nil, err
+	}
+	_, err = w.Write(text)
+	err = cmp.Or(err, w.Close())
+	return packed.Bytes(), err
 }
 
 func (c Config) job(index int, t Target) scrapeJob {
@@ -116,6 +140,10 @@ func (c Config) job(index int, t Target) scrapeJob {
 		}},
 		Relabel: []relabel{{"job", cmp.Or(t.Job, t.Name)}, {"instance", c.Node}, {"metrics_path", t.Path}},
 	}
+	if t.ClusterWide {
+		// Prometheus would rename the samples' own node label to make way for this one.
+		delete(job.Static[0].Labels, "node")
+	}
 	if t.TLS {
 		job.Scheme = "https"
 		// The agent has no copy of the cluster's CA.
@@ -125,21 +153,19 @@ func (c Config) job(index int, t Target) scrapeJob {
 	return job
 }
 
-// rules labels each alert with the application's place in Juju, by which
-// Prometheus confines it to this cluster's samples.
-func (c Config) rules() (ruleFile, error) {
-	file := ruleFile{Groups: []ruleGroup{}}
-	if err := yaml.Unmarshal(c.AlertRules, &file); err != nil {
-		return ruleFile{}, errors.Annotate(err, "cannot read the alert rules")
-	}
-	for g := range file.Groups {
-		group := &file.Groups[g]
-		group.Name = fmt.Sprintf("%s_%.8s_%s_%s", c.Model, c.ModelUUID, c.Application, group.Name)
-		for r := range group.Rules {
+// rules labels each rule with the application's place in Juju, by which
+// Prometheus confines it to this application's samples.
+func (c Config) rules() RuleFile {
+	file := RuleFile{Groups: []RuleGroup{}}
+	for _, group := range c.Rules {
+		placed := RuleGroup{Name: fmt.Sprintf("%s_%.8s_%s_%s", c.Model, c.ModelUUID, c.Application, group.Name)}
+		for _, rule := range group.Rules {
 			labels := map[string]string{"juju_model": c.Model, "juju_model_uuid": c.ModelUUID, "juju_application": c.Application}
-			maps.Copy(labels, group.Rules[r].Labels)
-			group.Rules[r].Labels = labels
+			maps.Copy(labels, rule.Labels)
+			rule.Labels = labels
+			placed.Rules = append(placed.Rules, rule)
 		}
+		file.Groups = append(file.Groups, placed)
 	}
-	return file, nil
+	return file
 }

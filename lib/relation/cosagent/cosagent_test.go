@@ -16,7 +16,7 @@ func TestBagSendsTheTokenOnlyOverTLS(t *testing.T) {
 			{Name: "kubelet-probes", Job: "kubelet", Port: 10250, Path: "/metrics/probes", TLS: true},
 			{Name: "muster", Port: 5002, Path: "/metrics"},
 		},
-		AlertRules: []byte("groups: [{name: g, rules: [{alert: A, expr: x > 0, for: 5m, annotations: {summary: s}}]}]"),
+		Rules: []cosagent.RuleGroup{{Name: "g", Rules: []cosagent.Rule{{Alert: "A", Expr: "x > 0", For: "5m", Annotations: map[string]string{"summary": "s"}}}}},
 	}.Bag()
 	require.NoError(t, err)
 	assert.JSONEq(t, `{
@@ -46,9 +46,4 @@ func TestEmptyBagHoldsNoNull(t *testing.T) {
 	bag, err := cosagent.Config{}.Bag()
 	require.NoError(t, err)
 	assert.NotContains(t, bag["config"], "null")
-}
-
-func TestBagRefusesBadRules(t *testing.T) {
-	_, err := cosagent.Config{AlertRules: []byte("groups: 1")}.Bag()
-	assert.ErrorContains(t, err, "cannot read the alert rules")
 }

@@ -3,6 +3,7 @@
 package hacluster
 
 import (
+	"cmp"
 	"crypto/sha1"
 	"encoding/json"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/options"
 	"github.com/muster-charm/muster/lib/relation/internal/wire"
 )
 
@@ -46,35 +48,54 @@ type Request struct {
 	Addresses, Names []string
 }
 
-// Parse checks the options ha-cluster-vip and ha-cluster-dns.
+// Parse checks the options ha-cluster-vip and ha-cluster-dns. The error is an *options.Error.
 func Parse(application, addresses, names string) (Request, error) {
 	r := Request{Application: application, Addresses: strings.Fields(addresses), Names: strings.Fields(names)}
-	switch {
-	case len(r.Addresses) > 0 && len(r.Names) > 0:
-		return Request{}, errors.New("cannot use both ha-cluster-vip and ha-cluster-dns: empty one of them")
-	case len(r.Addresses)+len(r.Names) > MaxHosts:
-		return Request{}, errors.Errorf("cannot give hacluster more than %d addresses or names: shorten ha-cluster-vip or ha-cluster-dns", MaxHosts)
+	if err := cmp.Or(checkCount(r.Addresses), r.checkAddresses()); err != nil {
+		return Request{}, &options.Error{Option: "ha-cluster-vip", Cause: err}
 	}
+	if err := cmp.Or(checkCount(r.Names), r.checkNames()); err != nil {
+		return Request{}, &options.Error{Option: "ha-cluster-dns", Cause: err}
+	}
+	return r, nil
+}
+
+func checkCount(hosts []string) error {
+	if len(hosts) > MaxHosts {
+		return errors.Errorf("it has more than %d entries: shorten it", MaxHosts)
+	}
+	return nil
+}
+
+func (r Request) checkAddresses() error {
 	seen := map[netip.Addr]bool{}
 	for _, text := range r.Addresses {
 		address, _ := netip.ParseAddr(text)
 		if !wire.IsIP(text) || !address.IsGlobalUnicast() || address.Is4In6() {
-			return Request{}, errors.Errorf("cannot use option ha-cluster-vip: %q is not a unicast IP address: give addresses with no mask, and put a name in ha-cluster-dns", text)
+			return errors.Errorf("%.64q is not a unicast IP address: give addresses with no mask, and put a name in ha-cluster-dns", text)
 		}
 		if seen[address] {
-			return Request{}, errors.Errorf("cannot use option ha-cluster-vip: %s is listed twice: list it once", address)
+			return errors.Errorf("%s is listed twice: list it once", address)
 		}
 		seen[address] = true
 	}
-	for i, name := range r.Names {
-		if wire.IsIP(name) || !wire.IsDNSName(name) {
-			return Request{}, errors.Errorf("cannot use option ha-cluster-dns: %q is not a DNS name: put an address in ha-cluster-vip", name)
+	return nil
+}
+
+func (r Request) checkNames() error {
+	seen := map[string]bool{}
+	for _, name := range r.Names {
+		switch {
+		case len(r.Addresses) > 0:
+			return errors.New("ha-cluster-vip is set too: empty one of them")
+		case wire.IsIP(name) || !wire.IsDNSName(name):
+			return errors.Errorf("%.64q is not a DNS name: put an address in ha-cluster-vip", name)
+		case seen[name]:
+			return errors.Errorf("%s is listed twice: list it once", name)
 		}
-		if slices.Contains(r.Names[:i], name) {
-			return Request{}, errors.Errorf("cannot use option ha-cluster-dns: %s is listed twice: list it once", name)
-		}
+		seen[name] = true
 	}
-	return r, nil
+	return nil
 }
 
 // IsZero reports whether nothing is asked for.
