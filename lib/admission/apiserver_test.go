@@ -152,7 +152,7 @@ func TestOnARealAPIServer(t *testing.T) {
 
 	t.Run("a Node registers with its pool's labels and taints, and its own", func(t *testing.T) {
 		node, raw := c.register(t, "gpu-kubelet", `{
-			"metadata": {"name": "g0", "labels": {"rack": "7", "tier": "tin", "site": "north"},
+			"metadata": {"name": "g0", "labels": {"rack": "7", "tier": "tin", "site": "north", "juju-application": "vm"},
 				"annotations": {"mine": "kept", "muster.juju.is/unit": "vm/0", "muster.juju.is/assigned": "{\"labels\":{\"rack\":\"7\"}}"}},
 			"spec": {"providerID": "aws:///i-1", "taints": [
 				{"key": "node.cloudprovider.kubernetes.io/uninitialized", "value": "true", "effect": "NoSchedule"}]}}`)

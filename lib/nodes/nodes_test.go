@@ -74,7 +74,7 @@ func TestSharedMachineGetsBothAndBelongsToTheWorker(t *testing.T) {
 		plan := nodes.Plan{Rules: rules, Holders: holders, ControlPlane: "cp", ControlPlaneLabels: label.Set{"role": "cp"}}
 		assert.Equal(t, map[string]nodes.Assignment{"n1": {
 			Unit:   "app/0",
-			Labels: label.Set{"role": "cp", "tier": "gold", pools.ApplicationLabel: "app", "juju-application": "cp", "juju-charm": "kubernetes-control-plane"},
+			Labels: label.Set{"role": "cp", "tier": "gold", pools.ApplicationLabel: "app"},
 		}}, plan.Assignments())
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/muster-charm/muster/lib/pools"
 )
 
-// stockLabel is what the stock charms put on the Node of each of their units.
-const stockLabel = "juju-application"
+// charmLabel and pools.StockLabel are what the stock charms put on the Node of each of their units.
+const charmLabel = "juju-charm"
 
 // Holder is a unit that has a kubelet token, and the node name in that token.
 type Holder struct {
@@ -54,7 +54,7 @@ func (p Plan) For(unit, application string) Assignment {
 	pool.Labels[pools.ApplicationLabel] = application
 	a := Assignment{Unit: unit, Labels: pool.Labels, Taints: pool.Taints}
 	if application == p.ControlPlane {
-		stock := Assignment{Labels: label.Set{stockLabel: application, "juju-charm": "kubernetes-control-plane"}}
+		stock := Assignment{Labels: label.Set{pools.StockLabel: application, charmLabel: "kubernetes-control-plane"}}
 		return a.Over(Assignment{Labels: p.ControlPlaneLabels}).Over(stock)
 	}
 	return a
@@ -74,6 +74,9 @@ func (p Plan) Assignments() map[string]Assignment {
 	slices.SortStableFunc(holders, func(a, b Holder) int { return cmp.Compare(rank(a), rank(b)) })
 	assignments := make(map[string]Assignment, len(holders))
 	for _, h := range holders {
+		// A worker sets these itself, and waits for as long as admission refuses it.
+		delete(assignments[h.Name].Labels, pools.StockLabel)
+		delete(assignments[h.Name].Labels, charmLabel)
 		assignments[h.Name] = p.For(h.Unit, h.Application).Over(assignments[h.Name])
 	}
 	if p.ControlPlaneLabels == nil {
@@ -124,7 +127,7 @@ func Survey(all []kube.Node, holders []Holder) Strays {
 		switch holder := cmp.Or(byUnit[unit], byShortName[shortName(node.Name)]); {
 		case holder != Holder{}:
 			strays.Mismatches = append(strays.Mismatches, Mismatch{Node: node.Name, Holder: holder})
-		case unit != "" || node.Labels[stockLabel] != "":
+		case unit != "" || node.Labels[pools.StockLabel] != "":
 			strays.Orphans = append(strays.Orphans, node)
 		default:
 			strays.Unknown = append(strays.Unknown, node.Name)

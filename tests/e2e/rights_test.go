@@ -2,8 +2,10 @@ package e2e_test
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -16,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-charm/muster/lib/kube"
 	"github.com/muster-charm/muster/lib/kubeconfig"
 	"github.com/muster-charm/muster/lib/token"
 	"github.com/muster-charm/muster/tests/charms"
@@ -57,6 +60,7 @@ func TestAWorkerHasTheRightsOfItsCharmsAndNoMore(t *testing.T) {
 	t.Run("a role of the operator's own is not held to the stock objects", s.ownRole)
 	t.Run("a rule denies a pool its ingress", s.ingressIsDenied)
 	t.Run("a pool in another model is told to give its name", s.remotePool)
+	t.Run("a request that outlasts its role is still checked", s.slowRequest)
 }
 
 // kubectl runs the real one, as the worker charm does.
@@ -304,4 +308,32 @@ func (s defaults) remotePool(t *testing.T) {
 	s.runIngress(t, w, "edge")
 	registerWorker(t, s.Cluster, s.cp, w)
 	s.mustKubectl(t, w.Client, "", "label node "+w.Hostname+" juju-application=edge")
+}
+
+func (s defaults) slowRequest(t *testing.T) {
+	body, sender := io.Pipe()
+	defer sender.Close()
+	create, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.cp.Host.LocalAPIServer()+systemPath+"configmaps", body)
+	require.NoError(t, err)
+	// The server asks for the body once RBAC has let the request in.
+	create.Header = http.Header{"Authorization": {"Bearer " + s.vm.Client.Reveal()}, "Content-Type": {"application/json"}, "Expect": {"100-continue"}}
+	answered := make(chan string, 1)
+	go func() {
+		defer close(answered)
+		transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: s.CA.Pool(), MinVersion: tls.VersionTLS12}, ExpectContinueTimeout: time.Minute}
+		if response, err := transport.RoundTrip(create); assert.NoError(t, err) {
+			defer response.Body.Close()
+			answer, _ := io.ReadAll(response.Body)
+			answered <- string(answer)
+		}
+	}()
+	_, err = io.WriteString(sender, `{"metadata":`)
+	require.NoError(t, err)
+
+	s.MustAdmin(http.MethodDelete, rbacPath+"clusterrolebindings/"+kube.ObjectName("node", "vm"), "", nil)
+	s.await(s.vm.Client, classPath, http.StatusForbidden)
+	_, err = io.WriteString(sender, `{"name":"late"}}`)
+	require.NoError(t, err)
+	require.NoError(t, sender.Close())
+	assert.Contains(t, <-answered, "it is no part of this pool's ingress")
 }
