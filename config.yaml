@@ -64,7 +64,12 @@ options:
     default: auto
     description: |
       `auto` or `core-dns` runs CoreDNS in the cluster. `none` leaves cluster DNS
-      to you, or to a charm on the `dns-provider` relation.
+      to you, or to a charm on the `dns-provider` relation. Zones and forwarders of
+      your own go in the ConfigMap `coredns-custom` of `kube-system`.
+  coredns-image:
+    type: string
+    default: ""
+    description: The whole name of the CoreDNS image. If empty, the release that goes with the Kubernetes version, from `image-registry`.
   image-registry:
     type: string
     default: rocks.canonical.com:443/cdk
@@ -166,7 +171,7 @@ options:
   labels:
     type: string
     default: node-role.kubernetes.io/control-plane=
-    description: Labels of the control plane's Nodes, as `key=value` separated by spaces. For workers, see `pools`.
+    description: Labels of the control plane's Nodes, as `key=value` separated by spaces. `key=value-` removes a label. For workers, see `pools`.
   register-with-taints:
     type: string
     default: node-role.kubernetes.io/control-plane:NoSchedule

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/cos"
 	"github.com/muster-charm/muster/hooks/internal/delivery"
 	"github.com/muster-charm/muster/hooks/internal/diagnosis"
+	"github.com/muster-charm/muster/hooks/internal/dns"
 	"github.com/muster-charm/muster/hooks/internal/ha"
 	"github.com/muster-charm/muster/hooks/internal/integrator"
 	"github.com/muster-charm/muster/hooks/internal/inventory"
@@ -26,7 +27,7 @@ import (
 	"github.com/muster-charm/muster/lib/reactive"
 )
 
-var related = relations.Feature{API: machine.API, BuiltinDNS: cluster.DNSAddress, VirtualAddressHeld: ha.Held}
+var related = relations.Feature{API: machine.API, BuiltinDNS: dns.Address, VirtualAddressHeld: ha.Held}
 
 var kubeconfigs = people.Kubeconfigs{Certificates: relations.Certificates, Endpoint: related.ExternalEndpoint}
 
@@ -53,7 +54,8 @@ var features = []reactive.Feature{
 		SnapsOnly: takeover.Leaving, MayRestart: takeover.SparesRestart(relations.Certificates),
 	},
 	access,
-	cluster.Feature{API: machine.API, Rights: access.Pools, InheritedObject: takeover.MadeAddon},
+	cluster.Feature{API: machine.API, Rights: access.Pools},
+	dns.Feature{API: machine.API, Running: machine.Running, Inherited: takeover.MadeAddon},
 	metrics.Feature{API: machine.API, Inherited: takeover.MadeAddon},
 	storage.Feature{API: machine.API},
 	systempods.Feature{API: machine.API},

@@ -28,13 +28,6 @@ func Admission(url string, caBundle []byte) (kube.Set, error) {
 		kube.Kind{APIVersion: version, Name: "MutatingWebhookConfiguration"}, kube.Kind{APIVersion: version, Name: "ValidatingWebhookConfiguration"})
 }
 
-// CoreDNS returns the cluster DNS for domain, which must be a valid DNS name,
-// with its image from registry.
-func CoreDNS(domain, registry string) (kube.Set, error) {
-	return renderSet("coredns", struct{ Domain, Registry string }{domain, registry},
-		kube.ClusterRoles, kube.ClusterRoleBindings, kube.Deployments, kube.ServiceAccounts, kube.ConfigMaps, kube.Services)
-}
-
 func renderSet(name string, data any, kinds ...kube.Kind) (kube.Set, error) {
 	objects, err := renderManifest(name+".yaml", data)
 	return kube.Set{Name: name, Kinds: kinds, Objects: objects}, err

@@ -42,6 +42,8 @@ const (
 type Client struct {
 	// OnChange, if set, is told of each write that succeeds.
 	OnChange func(what string)
+	// Memory lets Ensure tell a deleted object from one that it has yet to make.
+	Memory Memory
 
 	server string
 	token  token.Value
@@ -71,6 +73,7 @@ func New(server string, ca []byte, tok token.Value, transport http.RoundTripper)
 	}
 	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &Client{
+		Memory:    noMemory{},
 		server:    strings.TrimSuffix(server, "/"),
 		token:     tok,
 		http:      &http.Client{Transport: transport, CheckRedirect: noRedirects},

@@ -28,6 +28,7 @@ type Set struct {
 	// Leave, if set, picks live objects that are neither changed nor deleted.
 	Leave func(live Object) bool
 	// Undone, if set, is given each object as it was before Ensure undid an edit.
+	// One that had been deleted has only its kind and name.
 	Undone func(edited Object)
 }
 
@@ -43,14 +44,16 @@ func (c *Client) Ensure(ctx context.Context, set Set) error {
 		return err
 	}
 	var failure error
+	remembered, applied := c.Memory.Recall(set.Name), map[string]string{}
 	for _, want := range set.Objects {
 		path, err := c.locate(ctx, want)
 		if err == nil {
-			err = c.ensure(ctx, set, want, path, unwanted[path])
+			applied[path], err = c.ensure(ctx, set, want, unwanted[path], remembered[path])
 		}
 		failure = cmp.Or(failure, errors.Annotatef(err, "cannot apply %s", want))
 		delete(unwanted, path)
 	}
+	c.Memory.Keep(set.Name, applied)
 	if failure != nil {
 		return failure
 	}
@@ -84,39 +87,46 @@ func (c *Client) members(ctx context.Context, set Set) (map[string]Object, error
 	return members, nil
 }
 
-func (c *Client) ensure(ctx context.Context, set Set, want Object, path string, live Object) error {
+// ensure returns the digest of what Muster has now last applied to the object.
+func (c *Client) ensure(ctx context.Context, set Set, want, live Object, remembered string) (digest string, err error) {
 	// One that lacks the set's labels was not listed.
 	if !live.Exists() {
-		if err := c.get(ctx, path, &live); err != nil && !errors.Is(err, errors.NotFound) {
-			return err
+		if live, err = c.live(ctx, want); err != nil {
+			return remembered, err
 		}
 	}
 	if set.leaves(live) {
-		return nil
+		return "", nil
 	}
-	want, err := want.marked(set.Name)
-	if err != nil {
-		return err
+	if want, err = want.marked(set.Name); err != nil {
+		return remembered, err
 	}
-	sameWish := live.Annotations[digestAnnotation] == want.Annotations[digestAnnotation]
-	if sameWish && stillOwned(live, want) {
-		return nil
+	digest = want.Annotations[digestAnnotation]
+	if live.Annotations[digestAnnotation] == digest && stillOwned(live, want) {
+		return digest, nil
 	}
-	if err := c.makeWay(ctx, path, live, want); err != nil {
-		return err
+	if err := c.makeWay(ctx, live, want); err != nil {
+		return remembered, err
 	}
 	after, err := c.apply(ctx, want, fieldManager)
-	if err == nil && sameWish && set.Undone != nil && !sameContent(live, after) {
+	if err != nil {
+		return remembered, err
+	}
+	if set.Undone != nil && undidEdit(live, want, after, remembered) {
+		if !live.Exists() {
+			live = want.kind().Object(want.Namespace, want.Name)
+		}
 		set.Undone(live)
 	}
-	return err
+	return digest, nil
 }
 
 // makeWay does what an apply cannot do by itself.
-func (c *Client) makeWay(ctx context.Context, path string, live, want Object) error {
+func (c *Client) makeWay(ctx context.Context, live, want Object) error {
+	path, err := c.locate(ctx, want)
 	switch {
-	case !live.Exists():
-		return nil
+	case err != nil || !live.Exists():
+		return err
 	case roleOf(live) != roleOf(want):
 		return c.remove(ctx, path, nil) // The role of a binding cannot change.
 	}
@@ -126,6 +136,7 @@ func (c *Client) makeWay(ctx context.Context, path string, live, want Object) er
 // Discard deletes the live counterpart of each of a set's objects, last first,
 // whoever made it.
 func (c *Client) Discard(ctx context.Context, set Set) error {
+	c.Memory.Keep(set.Name, nil)
 	for _, object := range slices.Backward(set.Objects) {
 		live, err := c.Live(ctx, object)
 		if err != nil {

@@ -32,7 +32,7 @@ func testEnsure(t *testing.T, c *cluster) {
 	ensure := func(domain, registry string) (writes, undone []string) {
 		rbac, err := templates.RBAC()
 		require.NoError(t, err)
-		dns, err := templates.CoreDNS(domain, registry)
+		dns, err := templates.CoreDNS(templates.DNS{Domain: domain, Image: registry + "/coredns/coredns:1"})
 		require.NoError(t, err)
 		admission, err := templates.Admission("https://127.0.0.1:1/admit", c.server.CA.Cert)
 		require.NoError(t, err)

@@ -19,6 +19,8 @@ const (
 	Unavailable = errors.ConstError("API server unavailable")
 	// Conflict means that the object changed after it was read.
 	Conflict = errors.ConstError("object changed")
+	// AddressRefused means that a Service cannot have the cluster IP that it asks for.
+	AddressRefused = errors.ConstError("cluster IP refused")
 )
 
 // noAnswer drops the URL and the local port from a transport error, so that the
@@ -52,6 +54,8 @@ func refusal(code int, body []byte) error {
 	switch {
 	case status.Reason == "AlreadyExists":
 		return errors.WithType(err, errors.AlreadyExists)
+	case status.Reason == "Invalid" && strings.Contains(status.Message, "spec.clusterIP"):
+		return errors.WithType(errors.WithType(err, errors.NotValid), AddressRefused)
 	case code == http.StatusConflict:
 		return errors.WithType(err, Conflict)
 	case code == http.StatusNotFound:

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"reflect"
 	"slices"
 	"strings"
 )
@@ -34,18 +33,6 @@ func branch(parent tree, key string) tree {
 		parent[key] = child
 	}
 	return child
-}
-
-// sameContent compares two live objects, but for their metadata and status.
-func sameContent(a, b Object) bool {
-	content := func(o Object) (whole tree) {
-		_ = o.Decode(&whole) // It was read from JSON.
-		for _, key := range []string{"apiVersion", "kind", "metadata", "status"} {
-			delete(whole, key)
-		}
-		return whole
-	}
-	return reflect.DeepEqual(content(a), content(b))
 }
 
 // manager is an entry of managedFields: who set which of an object's fields.

@@ -25,8 +25,11 @@ var (
 // Set is a Node's labels: values by key.
 type Set map[string]string
 
+// Removed stands for the value of a label that a Node is not to have. No real value ends in a dash.
+const Removed = "-"
+
 // ParseSet reads key=value pairs separated by white space. A value may be
-// empty, and the last pair with a key wins.
+// empty, one that ends in a dash means Removed, and the last pair with a key wins.
 func ParseSet(text string) (Set, error) {
 	set := Set{}
 	for pair := range strings.FieldsSeq(text) {
@@ -34,19 +37,24 @@ func ParseSet(text string) (Set, error) {
 		if !ok {
 			return nil, errors.Errorf("label %q has no '=': write key=value, or key= for an empty value", pair)
 		}
+		set[key] = value
+		if strings.HasSuffix(value, Removed) {
+			set[key], value = Removed, ""
+		}
 		if err := Check(key, value); err != nil {
 			return nil, err
 		}
-		set[key] = value
 	}
 	return set, nil
 }
 
-// Strings returns key=value for each label, sorted by key. It is never nil.
+// Strings returns key=value for each label that is not Removed, sorted by key. It is never nil.
 func (s Set) Strings() []string {
 	pairs := make([]string, 0, len(s))
 	for _, key := range slices.Sorted(maps.Keys(s)) {
-		pairs = append(pairs, key+"="+s[key])
+		if s[key] != Removed {
+			pairs = append(pairs, key+"="+s[key])
+		}
 	}
 	return pairs
 }

@@ -3,6 +3,7 @@
 package nodes
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -23,6 +24,9 @@ type Assignment struct {
 	Unit   string       `json:"-"`
 	Labels label.Set    `json:"labels,omitempty"`
 	Taints label.Taints `json:"taints,omitempty"`
+	// Place gives its labels to a Node that has none with their keys. They then
+	// stay, and a cloud provider may overwrite them.
+	Place Place `json:"-"`
 }
 
 // Over returns a laid over base: it has the labels and taints of both, and a
@@ -30,7 +34,7 @@ type Assignment struct {
 func (a Assignment) Over(base Assignment) Assignment {
 	labels := clone(base.Labels)
 	maps.Copy(labels, a.Labels)
-	return Assignment{Unit: a.Unit, Labels: labels, Taints: base.Taints.With(a.Taints...)}
+	return Assignment{Unit: a.Unit, Labels: labels, Taints: base.Taints.With(a.Taints...), Place: cmp.Or(a.Place, base.Place)}
 }
 
 // Recorded returns what Muster put on node. A damaged record counts as empty,
@@ -50,12 +54,33 @@ func (a Assignment) Apply(node kube.Node) kube.Node {
 	before := Recorded(node)
 	var record Assignment
 	node.Labels, record.Labels = applyLabels(node.Labels, before.Labels, a.Labels)
+	for key, value := range a.Place.labels() {
+		_, has := node.Labels[key]
+		if _, decided := a.Labels[key]; !has && !decided {
+			node.Labels[key] = value
+		}
+	}
 	node.Spec.Taints, record.Taints = applyTaints(node.Spec.Taints, before.Taints, a.Taints)
 	text, _ := json.Marshal(record) // Maps and structs of strings always marshal.
 	node.Annotations = clone(node.Annotations)
 	node.Annotations[UnitAnnotation] = a.Unit
 	node.Annotations[RecordAnnotation] = string(text)
 	return node
+}
+
+// Undoes reports whether Apply would put back a label or taint of Muster's that
+// someone has changed or removed.
+func (a Assignment) Undoes(node kube.Node) bool {
+	before := Recorded(node)
+	for key, value := range before.Labels {
+		want, wanted := a.Labels[key]
+		if live, has := node.Labels[key]; wanted && want == value && (!has || live != value) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(before.Taints, func(taint label.Taint) bool {
+		return slices.Contains(a.Taints, taint) && !slices.ContainsFunc(node.Spec.Taints, func(t kube.Taint) bool { return t.Taint == taint })
+	})
 }
 
 func applyLabels(live, before, want label.Set) (labels, ours label.Set) {
@@ -66,7 +91,9 @@ func applyLabels(live, before, want label.Set) (labels, ours label.Set) {
 		}
 	}
 	for key, value := range want {
-		if theirs, set := labels[key]; !set || theirs != value {
+		if theirs, set := labels[key]; value == label.Removed {
+			delete(labels, key)
+		} else if !set || theirs != value {
 			labels[key], ours[key] = value, value
 		}
 	}

@@ -28,6 +28,8 @@ type Plan struct {
 	// ControlPlaneLabels is nil when they are not known. Those Nodes then have
 	// no assignment, and so keep what they have.
 	ControlPlaneLabels label.Set
+	// Places say where the control plane's machines are, by unit.
+	Places map[string]Place `json:",omitempty"`
 }
 
 // OnlyControlPlane narrows the plan to the machines of the control plane, with
@@ -54,7 +56,7 @@ func (p Plan) For(unit, application string) Assignment {
 	pool.Labels[pools.ApplicationLabel] = application
 	a := Assignment{Unit: unit, Labels: pool.Labels, Taints: pool.Taints}
 	if application == p.ControlPlane {
-		stock := Assignment{Labels: label.Set{pools.StockLabel: application, charmLabel: "kubernetes-control-plane"}}
+		stock := Assignment{Labels: label.Set{pools.StockLabel: application, charmLabel: "kubernetes-control-plane"}, Place: p.Places[unit]}
 		return a.Over(Assignment{Labels: p.ControlPlaneLabels}).Over(stock)
 	}
 	return a

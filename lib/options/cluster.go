@@ -32,6 +32,7 @@ type Cluster struct {
 	DNSDomain        string
 	CoreDNS          bool // run the built-in cluster DNS
 	Metrics          bool // run the metrics add-ons
+	CoreDNSImage     string
 	ImageRegistry    string
 	DefaultCNI       string
 	IgnoreMissingCNI bool
@@ -94,6 +95,7 @@ func parseCluster(p *parser, raw Raw) Cluster {
 		ServiceCIDRs:     field(p, "service-cidr", raw.ServiceCIDR, parseServiceCIDRs),
 		DNSDomain:        field(p, "dns_domain", raw.DNSDomain, parseDomain),
 		CoreDNS:          field(p, "dns-provider", raw.DNSProvider, oneOf("auto", "core-dns", "none")) != "none",
+		CoreDNSImage:     field(p, "coredns-image", raw.CoreDNSImage, parseImage),
 		ImageRegistry:    field(p, "image-registry", raw.ImageRegistry, parseRegistry),
 		DefaultCNI:       field(p, "default-cni", raw.DefaultCNI, parseApplication),
 		Metrics:          raw.EnableMetrics,

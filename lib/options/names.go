@@ -28,6 +28,7 @@ var (
 	numericEnd         = regexp.MustCompile(`(^|\.)\d+$`)
 	channelPattern     = regexp.MustCompile(`^(` + snapRisk + `|` + snapName + `(/` + snapRisk + `)?)$`)
 	registryPattern    = regexp.MustCompile(`^(` + dnsName + `|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[a-z0-9]+([-._]+[a-z0-9]+)*)*$`)
+	imagePattern       = regexp.MustCompile(strings.TrimSuffix(registryPattern.String(), "$") + `(:\w[\w.-]{0,127})?(@sha256:[0-9a-f]{64})?$`)
 	applicationPattern = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]*[a-z][a-z0-9]*)*$`)
 )
 
@@ -128,6 +129,15 @@ func parseRegistry(text string) (string, error) {
 		return "", errors.New("it is not an image registry: write host[:port][/path] with no scheme or password, such as registry.example:443/cdk")
 	}
 	return registry, nil
+}
+
+func parseImage(text string) (string, error) {
+	const maxImage = 512
+	image := strings.TrimSpace(text)
+	if image != "" && (len(image) > maxImage || !imagePattern.MatchString(image)) {
+		return "", errors.Errorf("it is not an image's name of at most %d characters: write one such as registry.k8s.io/coredns/coredns:v1.12.1, or nothing", maxImage)
+	}
+	return image, nil
 }
 
 func parseApplication(text string) (string, error) {

@@ -18,6 +18,7 @@ type Raw struct {
 	ServiceCIDR      string `json:"service-cidr"`
 	DNSDomain        string `json:"dns_domain"`
 	DNSProvider      string `json:"dns-provider"`
+	CoreDNSImage     string `json:"coredns-image"`
 	ImageRegistry    string `json:"image-registry"`
 	DefaultCNI       string `json:"default-cni"`
 	IgnoreMissingCNI bool   `json:"ignore-missing-cni"`

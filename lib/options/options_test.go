@@ -87,6 +87,7 @@ func TestInvalidOptionIsNamedWithItsCure(t *testing.T) {
 		{"service-cidr", "10.0.0.0/24,10.1.0.0/24", "one IPv4 and one IPv6"},
 		{"dns_domain", "", "such as cluster.local"},
 		{"dns_domain", "a.local {\nforward", "such as cluster.local"},
+		{"coredns-image", "https://registry.example/coredns", "it is not an image's name"},
 		{"dns-provider", "kube-dns", "use auto, core-dns or none"},
 		{"image-registry", "", "host[:port][/path]"},
 		{"image-registry", "https://registry.example.test", "no scheme"},

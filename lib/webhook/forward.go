@@ -27,25 +27,49 @@ const (
 	maxForwards = 64
 )
 
+// Direct stands in a forward file for "no proxy, whatever the environment says".
+const Direct = "direct"
+
+// route is the content of a forward file: a URL, and perhaps a line with its proxy.
+type route struct{ url, proxy string }
+
+type routeKey struct{}
+
+// proxyOf follows the route in a request's context, so a new proxy needs no restart.
+func proxyOf(request *http.Request) (*url.URL, error) {
+	switch r, _ := request.Context().Value(routeKey{}).(route); r.proxy {
+	case "":
+		return http.ProxyFromEnvironment(request)
+	case Direct:
+		return nil, nil
+	default:
+		if proxy, err := url.Parse(r.proxy); err == nil && proxy.Host != "" {
+			return proxy, nil
+		}
+		return nil, errors.New("its proxy is not a URL")
+	}
+}
+
 // forwarder asks another webhook about tokens that are not in the file.
 type forwarder struct {
-	endpoint *watched[string]
+	endpoint *watched[route]
 	client   *http.Client
 	slots    chan struct{}
 }
 
-// newForwarder reads the endpoint's URL from path. With no path, no file or an
+// newForwarder reads the route from path. With no path, no file or an
 // empty file, it forwards nothing.
 func newForwarder(path string, log *slog.Logger) *forwarder {
 	failures := &throttledLog{log: log}
-	load := func(string) (string, error) {
+	load := func(route) (route, error) {
 		data, err := tokenfile.ReadBytes(path)
 		if errors.Is(err, fs.ErrNotExist) {
-			return "", nil
+			return route{}, nil
 		} else if err != nil {
 			failures.warn("forwarding nothing: " + err.Error())
 		}
-		return strings.TrimSpace(string(data)), err
+		endpoint, proxy, _ := strings.Cut(strings.TrimSpace(string(data)), "\n")
+		return route{strings.TrimSpace(endpoint), strings.TrimSpace(proxy)}, err
 	}
 	return &forwarder{
 		endpoint: watch(load, path),
@@ -53,7 +77,7 @@ func newForwarder(path string, log *slog.Logger) *forwarder {
 		client: &http.Client{
 			Timeout: forwardTimeout,
 			Transport: &http.Transport{
-				Proxy: http.ProxyFromEnvironment, MaxConnsPerHost: maxForwards, MaxIdleConnsPerHost: maxForwards,
+				Proxy: proxyOf, MaxConnsPerHost: maxForwards, MaxIdleConnsPerHost: maxForwards,
 				IdleConnTimeout: time.Minute, TLSHandshakeTimeout: forwardTimeout,
 			},
 			// A redirect would take the token where the operator never sent it.
@@ -65,7 +89,7 @@ func newForwarder(path string, log *slog.Logger) *forwarder {
 // takes reports whether an unknown token is to be forwarded. One of Muster's
 // stays here, even if it was pasted with something before it.
 func (f *forwarder) takes(tok string) bool {
-	return tok != "" && !strings.Contains(tok, "muster_") && f.endpoint.get() != ""
+	return tok != "" && !strings.Contains(tok, "muster_") && f.endpoint.get().url != ""
 }
 
 func (f *forwarder) review(ctx context.Context, request reviewRequest) (reviewStatus, result) {
@@ -85,7 +109,7 @@ func (f *forwarder) review(ctx context.Context, request reviewRequest) (reviewSt
 
 // ask returns errors that hold neither the URL, which may have a password in
 // it, nor the answer, which may echo the token.
-func (f *forwarder) ask(ctx context.Context, endpoint string, request reviewRequest) (reviewStatus, error) {
+func (f *forwarder) ask(ctx context.Context, endpoint route, request reviewRequest) (reviewStatus, error) {
 	select {
 	case f.slots <- struct{}{}:
 		defer func() { <-f.slots }()
@@ -96,7 +120,7 @@ func (f *forwarder) ask(ctx context.Context, endpoint string, request reviewRequ
 	if err != nil {
 		return reviewStatus{}, err
 	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(body))
+	post, err := http.NewRequestWithContext(context.WithValue(ctx, routeKey{}, endpoint), http.MethodPost, endpoint.url, bytes.NewReader(body))
 	if err != nil {
 		return reviewStatus{}, errors.New("it is not a URL")
 	}

@@ -118,3 +118,22 @@ func TestAHungEndpointHoldsUpNoneOfMustersTokens(t *testing.T) {
 	waiting.Wait()
 	assert.EqualValues(t, slots, requests.Load())
 }
+
+func TestForwardingFollowsTheProxyInItsFile(t *testing.T) {
+	t.Parallel()
+	u := newUnit(t)
+	u.file(byHand("ann"))
+	d := u.serve()
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, `{"status": {"authenticated": true, "user": {"username": "`+r.RequestURI+`"}}}`)
+	}))
+	t.Cleanup(proxy.Close)
+
+	// Only a proxy is asked for a whole URL.
+	d.write(d.config.ForwardFile, []byte(proxy.URL+"/review\n"+proxy.URL))
+	assert.Equal(t, proxy.URL+"/review", d.review("keystone").User.Username)
+	d.write(d.config.ForwardFile, []byte(proxy.URL+"/review\ndirect"))
+	assert.Equal(t, "/review", d.review("keystone").User.Username)
+	d.write(d.config.ForwardFile, []byte(proxy.URL+"/review\nhttp://ann:hunter2%@squid"))
+	assert.Equal(t, status{Error: "cannot ask authn-webhook-endpoint: its proxy is not a URL"}, d.review("keystone"))
+}

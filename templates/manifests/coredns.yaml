@@ -29,23 +29,31 @@ metadata:
   namespace: kube-system
 data:
   Corefile: |
+    # Muster undoes edits here. Put yours in the ConfigMap coredns-custom:
+    # whole zones in keys named *.server, and lines for the block below in *.override.
     .:53 {
         errors
         health {
             lameduck 5s
         }
         ready
+        {{- range .EarlierDomains}}
+        rewrite stop name suffix .svc.{{.}}. .svc.{{$.Domain}}. answer auto
+        rewrite stop name suffix .pod.{{.}}. .pod.{{$.Domain}}. answer auto
+        {{- end}}
         kubernetes {{.Domain}} in-addr.arpa ip6.arpa {
             pods insecure
             fallthrough in-addr.arpa ip6.arpa
         }
         prometheus :9153
+        import /etc/coredns-custom/*.override
         forward . /etc/resolv.conf
         cache 30
         loop
         reload
         loadbalance
     }
+    import /etc/coredns-custom/*.server
 ---
 # The number of replicas is not given, so that it is the operator's to scale.
 apiVersion: apps/v1
@@ -55,6 +63,8 @@ metadata:
   namespace: kube-system
   labels: {k8s-app: kube-dns}
 spec:
+  # An old pod stays until a new one is ready, which it may never be.
+  strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}
   selector:
     matchLabels: {k8s-app: kube-dns}
   template:
@@ -77,7 +87,7 @@ spec:
             matchLabels: {k8s-app: kube-dns}
       containers:
         - name: coredns
-          image: {{quote (print .Registry "/coredns/coredns:1.9.4")}}
+          image: {{quote .Image}}
           args: [-conf, /etc/coredns/Corefile]
           ports:
             - {name: dns, containerPort: 53, protocol: UDP}
@@ -99,11 +109,13 @@ spec:
             capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}
           volumeMounts:
             - {name: config-volume, mountPath: /etc/coredns, readOnly: true}
+            - {name: custom, mountPath: /etc/coredns-custom, readOnly: true}
       volumes:
         - name: config-volume
           configMap: {name: coredns}
+        - name: custom
+          configMap: {name: coredns-custom, optional: true}
 ---
-# The address is not given: the API server picks one, and an existing one stays.
 apiVersion: v1
 kind: Service
 metadata:
@@ -114,6 +126,9 @@ metadata:
     kubernetes.io/cluster-service: "true"
     kubernetes.io/name: CoreDNS
 spec:
+  {{- with .Address}}
+  clusterIP: {{quote .}}
+  {{- end}}
   selector: {k8s-app: kube-dns}
   ports:
     - {name: dns, port: 53, protocol: UDP}

@@ -75,7 +75,7 @@ func (e *Etcd) certify(dir string) (client *http.Client, flags []string, err err
 	if err != nil {
 		return nil, nil, errors.Annotate(err, "cannot load etcd's client certificate")
 	}
-	serving, err := e.CA.Server("etcd", host.Loopback)
+	serving, err := e.CA.Server("etcd", host.Loopback, "0.0.0.0")
 	if err != nil {
 		return nil, nil, err
 	}

@@ -1,6 +1,10 @@
 package scenario_test
 
 import (
+	"io/fs"
+	"net/http"
+	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +14,7 @@ import (
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/tests/cluster"
+	"github.com/muster-charm/muster/tests/juju"
 )
 
 func TestABalancerIsGivenOnlyUnitsThatHaveBeenReady(t *testing.T) {
@@ -88,4 +93,98 @@ func TestTheStatusWarnsBeforeACertificateExpiresAndBlocksOnceItHas(t *testing.T)
 	c.Advance(3 * day)
 	c.UpdateStatus()
 	assertUnitSays(t, cp, hooktool.Blocked, "certificate /root/cdk/server.crt expired on "+end.Format(time.DateOnly))
+}
+
+func TestTheServicesFollowTheModelsProxy(t *testing.T) {
+	for name, snaps := range map[string]bool{"tarball": false, "snaps": true} {
+		t.Run(name, func(t *testing.T) { followTheProxy(t, snaps) })
+	}
+}
+
+func followTheProxy(t *testing.T, snaps bool) {
+	const squid, variables = "http://ann:hunter2@squid.corp.test:3128", host.StateDir + "/environment/kube-apiserver"
+	c := cluster.Start(t, cluster.Options{Mode: cluster.Full, Snaps: snaps, Config: map[string]string{"authn-webhook-endpoint": "https://auth.corp.test"}})
+	cp := c.Leader()
+	restarted := func(change func()) (services []string) {
+		before := cp.Machine.AllStarts()
+		change()
+		c.Settle()
+		c.UpdateStatus()
+		for unit, starts := range cp.Machine.AllStarts() {
+			if starts != before[unit] {
+				services = append(services, strings.Split(strings.TrimPrefix(unit, "snap."), ".")[0])
+			}
+		}
+		return services
+	}
+	set := func(proxy, direct string) []string {
+		return restarted(func() {
+			c.HookEnv = map[string]string{"JUJU_CHARM_HTTPS_PROXY": proxy, "JUJU_CHARM_NO_PROXY": direct}
+		})
+	}
+	callers := []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"}
+	assert.Empty(t, set("", "127.0.0.1,localhost,::1"), "that is Juju's default")
+
+	assert.ElementsMatch(t, callers, set(squid, ""))
+	assert.Contains(t, string(cp.ReadFile(variables)), `HTTPS_PROXY="`+squid+`"`)
+	assert.Equal(t, "https://auth.corp.test\n"+squid, string(cp.ReadFile(host.ForwardFile)))
+	assert.Empty(t, cluster.Changes(cp.UpdateStatus()))
+	assert.Empty(t, restarted(func() { c.AddPool("metal", 2) }))
+
+	assert.Empty(t, set("http://ann:hunter2%@squid", ""))
+	assertUnitSays(t, cp, hooktool.Blocked, "cannot use the model's https-proxy")
+	assert.NotContains(t, c.Describe(), "hunter2")
+
+	assert.ElementsMatch(t, callers, set(squid, ".corp.test"))
+	assert.Equal(t, "https://auth.corp.test\ndirect", string(cp.ReadFile(host.ForwardFile)))
+	assert.ElementsMatch(t, callers, set("", ""))
+	_, err := os.Stat(cp.Host.Path(variables))
+	assert.ErrorIs(t, err, fs.ErrNotExist)
+}
+
+func TestAManifestCanHoldAKindAndItsFirstObject(t *testing.T) {
+	c := cluster.Start(t, cluster.Options{Mode: cluster.Full})
+	results := c.MustRun("apply-manifest", juju.Params{"json": `
+{apiVersion: farm.test/v1, kind: Goose, metadata: {name: first}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: geese.farm.test}
+spec:
+  group: farm.test
+  scope: Cluster
+  names: {kind: Goose, plural: geese}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]`})
+	assert.Equal(t, "customresourcedefinition.apiextensions.k8s.io/geese.farm.test created\ngoose.farm.test/first created\n", results["output"])
+	assert.NotEmpty(t, objectText(c, "/apis/farm.test/v1/geese/first"))
+}
+
+func TestControlPlaneNodesSayWhereTheyAre(t *testing.T) {
+	const zone, cloud = "topology.kubernetes.io/zone", "juju.io/cloud"
+	c := cluster.Deploy(t, cluster.Options{Mode: cluster.Full, Units: 2})
+	c.HookEnv = map[string]string{"JUJU_AVAILABILITY_ZONE": "north"}
+	first, second := c.CP(0), c.CP(1)
+	second.WriteFile("/sys/devices/virtual/dmi/id/sys_vendor", []byte("VMware, Inc.\n"))
+	registerNode(c, first.Hostname, `,"labels":{"`+zone+`":"the-clouds-own","old":"x"}`)
+	registerNode(c, second.Hostname, "")
+	c.Settle()
+	labels := func(cp *cluster.ControlPlane) map[string]string { return readNode(c, cp.Hostname).Labels }
+	assert.Subset(t, labels(second), map[string]string{zone: "north", cloud: "vsphere"})
+	assert.Equal(t, "the-clouds-own", labels(first)[zone])
+	assert.NotContains(t, labels(first), cloud)
+
+	vm := c.AddPool("vm", 1)
+	c.App.SetConfig(map[string]string{"labels": "tier=gold old=y- " + zone + "=-"})
+	c.Settle()
+	assertUnitSays(t, c.Leader(), hooktool.Active, "")
+	assert.NotContains(t, labels(first), "old")
+	assert.NotContains(t, labels(second), zone)
+	assert.Equal(t, `["tier=gold"]`, vm.Relation.UnitBag(first.Unit)["labels"])
+	assert.Empty(t, apiWrites(c.UpdateStatus()))
+	assert.NotContains(t, c.Leader().Status.Message, "undid")
+
+	c.MustAdmin(http.MethodPatch, nodesPath+second.Hostname, `{"metadata":{"labels":{"tier":"tin"}}}`, nil)
+	c.UpdateStatus()
+	assert.Equal(t, "gold", labels(second)["tier"])
+	assertUnitSays(t, c.Leader(), hooktool.Active, "undid an edit to the labels or taints of Node "+second.Hostname)
 }

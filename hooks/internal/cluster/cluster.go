@@ -18,8 +18,6 @@ type Feature struct {
 	API reactive.Input[*kube.Client]
 	// Rights are those of each application on kube-control.
 	Rights reactive.Input[[]clients.Rights]
-	// InheritedObject reports whether an object is an add-on that Muster is to take over.
-	InheritedObject func(kube.Object) bool
 }
 
 // Handlers implements reactive.Feature.
@@ -27,10 +25,9 @@ func (f Feature) Handlers() reactive.Schedule {
 	leading := model.Leading
 	return reactive.Schedule{phase.Cluster: {
 		{Name: "check-pools", When: leading, Run: reactive.With2(ledger.Current, ledger.PoolRules, checkPools)},
+		{Name: "announce-place", When: model.Staying, Run: reactive.With(model.PeerRelation, announcePlace)},
 		// Nodes are labelled before anything can make a pod.
 		{Name: "label-nodes", When: leading, Run: model.UsingAPI(reactive.With2(f.API, nodePlan, labelNodes))},
-		{Name: "deploy-dns", When: leading, Run: model.UsingAPI(reactive.With2(f.API, model.Options, f.deployDNS))},
-		{Name: "find-dns", Gives: &dnsAddress, When: leading, Run: model.UsingAPI(reactive.With(f.API, findDNS))},
 	}}
 }
 

@@ -53,6 +53,9 @@ func nodePlan(u *reactive.Unit) (nodes.Plan, error) {
 	for _, node := range l.Nodes() {
 		plan.Holders = append(plan.Holders, nodes.Holder(node))
 	}
+	if plan.Places, err = places(u); err != nil {
+		return nodes.Plan{}, err
+	}
 	o, err := model.Options(u)
 	if reactive.Fatal(err) {
 		return nodes.Plan{}, err
@@ -107,6 +110,7 @@ func sweepNodes(u *reactive.Unit, client *kube.Client, plan nodes.Plan) (sweep, 
 	}
 	result := sweep{Applied: digestOf(plan), Strays: describeStrays(u, nodes.Survey(all, plan.Holders))}
 	assignments, deadline := plan.Assignments(), u.Now().Add(sweepBudget)
+	var edited []string
 	for _, node := range all {
 		assignment, held := assignments[node.Name]
 		if !held {
@@ -121,8 +125,11 @@ func sweepNodes(u *reactive.Unit, client *kube.Client, plan nodes.Plan) (sweep, 
 			if errors.Is(err, kube.Unavailable) {
 				result.Applied = ""
 			}
+		} else if assignment.Undoes(node) {
+			edited = append(edited, node.Name)
 		}
 	}
+	noticeUndone(u, edited...)
 	return result, lastSweep.Save(u.Host, result)
 }
 
@@ -135,8 +142,17 @@ func labelControlPlane(u *reactive.Unit, client *kube.Client, plan nodes.Plan) e
 		if err != nil && !errors.Is(err, errors.NotFound) {
 			return err
 		}
+		if assignment.Undoes(node) {
+			noticeUndone(u, name)
+		}
 	}
 	return nil
+}
+
+func noticeUndone(u *reactive.Unit, names ...string) {
+	if len(names) > 0 {
+		u.Notice("undid an edit to the labels or taints of Node %s: change them in option pools or labels", words.List(names, words.InStatus))
+	}
 }
 
 func describeStrays(u *reactive.Unit, strays nodes.Strays) []string {

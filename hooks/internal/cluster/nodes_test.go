@@ -33,7 +33,7 @@ func TestSweepResumesAfterItsBudgetAndGetsPastARefusedNode(t *testing.T) {
 		plan.Holders = append(plan.Holders, nodes.Holder{Unit: fmt.Sprint(application, "/", i), Application: application, Name: name})
 	}
 	var now time.Time
-	u := &reactive.Unit{Host: &host.Host{Root: t.TempDir()}}
+	u := &reactive.Unit{Host: &host.Host{Root: t.TempDir()}, Work: t.Context()}
 	sweepAt := func(step time.Duration) (units []string) {
 		u.Now = func() time.Time { now = now.Add(step); return now }
 		_, err := sweepNodes(u, client, plan)

@@ -12,7 +12,6 @@ import (
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/keys"
-	"github.com/muster-charm/muster/lib/options"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/service"
 )
@@ -82,6 +81,6 @@ func WebhookCerts(u *reactive.Unit) ([]byte, error) {
 }
 
 // forwardForeignTokens restarts nothing: the webhook watches the file.
-func forwardForeignTokens(u *reactive.Unit, o options.Cluster) error {
-	return service.SetForwardURL(u.Host, o.AuthnWebhookEndpoint)
+func forwardForeignTokens(u *reactive.Unit, route string) error {
+	return service.SetForwardURL(u.Host, route)
 }

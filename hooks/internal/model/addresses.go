@@ -1,7 +1,6 @@
 package model
 
 import (
-	"bytes"
 	"net/netip"
 	"slices"
 	"strings"
@@ -9,6 +8,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/nodes"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/relation/kubecontrol"
 )
@@ -26,16 +26,17 @@ var NodeName = reactive.Fact(func(u *reactive.Unit) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if !external || !onAWS(u.Host) {
+	if !external || Cloud(u.Host) != "ec2" {
 		return strings.ToLower(u.Host.Hostname), nil
 	}
 	name, err := FullName(u)
 	return strings.ToLower(name), err
 })
 
-func onAWS(h *host.Host) bool {
-	vendor, err := h.ReadFile("/sys/devices/virtual/dmi/id/sys_vendor")
-	return err == nil && bytes.Contains(vendor, []byte("Amazon"))
+// Cloud names the machine's cloud as the label juju.io/cloud does, or is "".
+func Cloud(h *host.Host) string {
+	vendor, _ := h.ReadFile("/sys/devices/virtual/dmi/id/sys_vendor") // Not every machine has one.
+	return nodes.CloudOf(string(vendor))
 }
 
 // Addresses are the ways to reach this unit.

@@ -24,15 +24,8 @@ func AdminClient(u *reactive.Unit, admin token.Value) (*kube.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client.OnChange = u.Changed
+	client.OnChange, client.Memory = u.Changed, appliedObjects{u.Host}
 	return client, nil
-}
-
-// Ensure keeps a set of Muster's objects. When that undoes someone's edit, the
-// status says so, and what to do instead.
-func Ensure(u *reactive.Unit, client *kube.Client, set kube.Set, instead string) error {
-	set.Undone = func(edited kube.Object) { u.Notice("undid an edit to %s: %s", edited, instead) }
-	return client.Ensure(u.Context(), set)
 }
 
 // UsingAPI wraps a handler's Run that calls the API server. A server that fails

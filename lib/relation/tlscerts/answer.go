@@ -1,6 +1,7 @@
 package tlscerts
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/x509"
 	"encoding/json"
@@ -40,32 +41,40 @@ func Parse(bags []hooktool.Bag, unit string, names []string) (Set, error) {
 		fault error
 	)
 	for _, own := range bags {
-		found, err := parseBag(withAuthority(own, bags), prefix(unit), names)
-		if len(found) > 0 {
-			sets = append(sets, slices.MinFunc(found, byMissing))
+		for _, bag := range withAuthorities(own, bags) {
+			found, err := parseBag(bag, prefix(unit), names)
+			if len(found) > 0 {
+				sets = append(sets, slices.MinFunc(found, byMissing))
+			}
+			fault = cmp.Or(fault, err)
 		}
-		fault = cmp.Or(fault, err)
 	}
 	if len(sets) == 0 {
 		return Set{}, cmp.Or(fault, error(errors.NotYetAvailable))
 	}
 	best := slices.MinFunc(sets, byMissing)
 	sets = slices.DeleteFunc(sets, func(s Set) bool { return byMissing(s, best) > 0 })
-	return certs.Newest(sets, func(s Set) []byte { return s.ServerCert }), nil
+	newest := certs.Newest(sets, func(s Set) []byte { return s.ServerCert })
+	// The client certificate can be renewed by itself.
+	sets = slices.DeleteFunc(sets, func(s Set) bool { return !bytes.Equal(s.ServerCert, newest.ServerCert) })
+	return certs.Newest(sets, func(s Set) []byte { return s.ClientCert }), nil
 }
 
 func byMissing(a, b Set) int { return len(a.Missing) - len(b.Missing) }
 
-// withAuthority fills in the CA from another unit's databag where bag has none.
-func withAuthority(bag hooktool.Bag, bags []hooktool.Bag) hooktool.Bag {
-	i := slices.IndexFunc(bags, func(other hooktool.Bag) bool { return other["ca"] != "" })
-	if bag["ca"] != "" || i < 0 {
-		return bag
+// withAuthorities returns a databag that names no CA once with the CA of each
+// other unit, since any of those may be out of date.
+func withAuthorities(bag hooktool.Bag, bags []hooktool.Bag) []hooktool.Bag {
+	all := []hooktool.Bag{bag}
+	for _, other := range bags {
+		if bag["ca"] == "" && other["ca"] != "" {
+			merged := hooktool.Bag{}
+			maps.Copy(merged, bag)
+			merged["ca"], merged["chain"] = other["ca"], other["chain"]
+			all = append(all, merged)
+		}
 	}
-	merged := hooktool.Bag{}
-	maps.Copy(merged, bag)
-	merged["ca"], merged["chain"] = bags[i]["ca"], bags[i]["chain"]
-	return merged
+	return all
 }
 
 // parseBag returns a Set for each sound server certificate, and the first fault.

@@ -2,6 +2,7 @@ package tlscerts_test
 
 import (
 	"encoding/json"
+	"maps"
 	"testing"
 	"time"
 
@@ -32,4 +33,16 @@ func TestTheNewestOfTwoUnitsCertificatesWins(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, renewed["cp_0.server.cert"], string(set.ServerCert))
 	}
+
+	newClient := maps.Clone(silent)
+	newClient["cp_0.processed_client_requests"] = renewed["cp_0.processed_client_requests"]
+	set, err := tlscerts.Parse([]hooktool.Bag{silent, newClient}, "cp/0", []string{"cp"})
+	require.NoError(t, err)
+	assert.Equal(t, renewed["cp_0.server.cert"], string(set.ClientCert), "only the client certificate is new")
+
+	replaced, err := pki.NewCA("replaced")
+	require.NoError(t, err)
+	delete(renewed, "ca")
+	_, err = tlscerts.Parse([]hooktool.Bag{{"ca": string(replaced.Cert)}, {"ca": string(ca.Cert)}, renewed}, "cp/0", []string{"cp"})
+	assert.NoError(t, err, "the first unit names a CA that is gone")
 }
