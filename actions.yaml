@@ -217,6 +217,11 @@ apply-manifest:
 # The machine.
 restart:
   description: Restart this unit's API server, controller manager and scheduler.
+  params:
+    retry:
+      type: boolean
+      default: false
+      description: Instead, try again a change that this unit has undone.
   additionalProperties: false
 
 upgrade:

@@ -24,7 +24,7 @@ func TestRealServices(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Mode: cluster.Packed, Units: 2})
 	t.Run("the shared CA vouches for nobody", func(t *testing.T) { sharedCAVouchesForNobody(t, c) })
 	t.Run("a new webhook fails no request", func(t *testing.T) { newWebhookFailsNoRequest(t, c) })
-	t.Run("a bad argument takes down one server at most", func(t *testing.T) { badArgumentSparesAServer(t, c) })
+	t.Run("a bad argument is tried on one server, and undone", func(t *testing.T) { badArgumentSparesAServer(t, c) })
 }
 
 func sharedCAVouchesForNobody(t *testing.T, c *cluster.Cluster) {
@@ -125,13 +125,17 @@ func badArgumentSparesAServer(t *testing.T, c *cluster.Cluster) {
 	assert.Len(t, serving(), 2)
 	assert.Contains(t, c.CP(0).Status.Message, "cannot use option api-extra-args: kube-apiserver has no flag no-such-flag")
 
+	pids := func() []int {
+		return []int{c.CP(0).Machine.PID("kube-apiserver"), c.CP(1).Machine.PID("kube-apiserver")}
+	}
+	before := pids()
 	set("enable-admission-plugins=NoSuchPlugin") // It parses, and the server then exits.
-	spared := serving()
-	require.Len(t, spared, 1)
-	broken := c.CP(1 - spared[0].Number)
-	assert.Equal(t, hooktool.Blocked, broken.Status.State)
-	assert.Contains(t, broken.Status.Message, "it exits after starting")
-	assert.Contains(t, spared[0].Status.Message, broken.Name)
+	assert.Len(t, serving(), 2)
+	assert.True(t, (before[0] == pids()[0]) != (before[1] == pids()[1]), "exactly one server restarts")
+	for _, cp := range c.ControlPlanes() {
+		assert.Equal(t, hooktool.Blocked, cp.Status.State)
+		assert.Regexp(t, `cannot use option api-extra-args: .*plugin "NoSuchPlugin" is unknown`, cp.Status.Message)
+	}
 
 	set("v=1")
 	assert.Len(t, serving(), 2)

@@ -55,12 +55,13 @@ type Machine struct {
 	units   map[string]*unit
 	snaps   map[string]*snap
 	sysctls map[string]string
+	fatal   map[string]string
 	closers []func()
 }
 
 // New returns a machine with nothing installed.
 func New(config Config) (*Machine, error) {
-	m := &Machine{live: config.Live, units: map[string]*unit{}, snaps: map[string]*snap{}, sysctls: map[string]string{}}
+	m := &Machine{live: config.Live, units: map[string]*unit{}, snaps: map[string]*snap{}, sysctls: map[string]string{}, fatal: map[string]string{}}
 	m.Host = &host.Host{
 		Root: config.Root, Ports: host.DefaultPorts(), Executable: config.Executable, Run: m.run,
 		Hostname: config.Hostname, FQDN: config.Hostname + ".example.test",
@@ -122,10 +123,11 @@ func exit(code int, format string, args ...any) error {
 }
 
 var commands = map[string]func(*Machine, []string) (string, error){
-	"systemctl": (*Machine).systemctl,
-	"snap":      (*Machine).snap,
-	"sysctl":    (*Machine).sysctl,
-	"mount":     (*Machine).mount,
+	"systemctl":  (*Machine).systemctl,
+	"snap":       (*Machine).snap,
+	"sysctl":     (*Machine).sysctl,
+	"mount":      (*Machine).mount,
+	"journalctl": (*Machine).journalctl,
 }
 
 func (m *Machine) run(name string, args ...string) ([]byte, error) {

@@ -76,7 +76,7 @@ func (m *Machine) spawn(u *unit) error {
 	}
 	u.argv = argv
 	if !m.isLive(u) {
-		return nil
+		return m.exitsAtOnce(u)
 	}
 	cmd := exec.Command(argv[0], argv[1:]...)
 	if socket := m.partner(u).socket; socket != nil {

@@ -139,6 +139,9 @@ func (m *Machine) stop(u *unit) error {
 		return exit(5, "Failed to stop %s: Unit %[1]s not loaded.", u.name)
 	}
 	for _, dependent := range append(m.dependents(u), u) {
+		if dependent.process != nil {
+			m.log(dependent, "Stopping "+dependent.name+"...")
+		}
 		m.halt(dependent, stopGrace)
 	}
 	return nil

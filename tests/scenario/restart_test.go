@@ -53,7 +53,8 @@ func TestAChangeRollsThroughTheUnitsOneAtATime(t *testing.T) {
 	}
 }
 
-// stallRoll starts a roll in which the first server does not come back, and returns its unit.
+// stallRoll starts a roll in which the first server comes back neither with the change
+// nor without it, as in an outage of etcd, and returns its unit.
 func stallRoll(t *testing.T, c *cluster.Cluster) *cluster.ControlPlane {
 	t.Helper()
 	c.App.SetConfig(map[string]string{"api-extra-args": "v=1"})
@@ -63,7 +64,7 @@ func stallRoll(t *testing.T, c *cluster.Cluster) *cluster.ControlPlane {
 	first := c.On(c.Unit(rollout.ParseTurn(c.Peers().AppBag(c.App)[rollout.Key]).Unit))
 	first.APIDown = true
 	c.Settle()
-	require.Equal(t, []string{first.Name}, unitsRunningWith(c, "--v=1"))
+	require.Empty(t, unitsRunningWith(c, "--v=1"))
 	return first
 }
 
@@ -76,7 +77,7 @@ func TestAServerThatDoesNotComeBackStopsTheRollUntilTheOptionIsCorrected(t *test
 		cp.Elect()
 		c.UpdateStatus()
 	}
-	assert.Equal(t, []string{first.Name}, unitsRunningWith(c, "--v=1"))
+	assert.Empty(t, unitsRunningWith(c, "--v=1"))
 	assert.Empty(t, cluster.Changes(c.UpdateStatus()...))
 	for _, cp := range c.ControlPlanes() {
 		if cp == first {

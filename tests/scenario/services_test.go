@@ -120,7 +120,7 @@ func TestNewTokensReachTheServicesWithoutARestartThoughAnOptionIsInvalid(t *test
 	old := held()
 
 	assert.Empty(t, restartedBy(c, cp, func() {
-		c.App.SetConfig(map[string]string{"service-cidr": "10.0.0.0/33", "scheduler-extra-args": "v=1"})
+		c.App.SetConfig(map[string]string{"service-cidr": "10.0.0.0/33"})
 		c.Settle()
 		c.MustRun("revoke-tokens", juju.Params{"unit": cp.Name})
 	}))

@@ -6,14 +6,23 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/hooks/internal/model"
+	"github.com/muster-charm/muster/hooks/internal/phase"
 	"github.com/muster-charm/muster/lib/options"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/lib/words"
 )
+
+type restartParams struct {
+	Retry bool `json:"retry"`
+}
 
 // restart takes no turn: it changes no configuration, and the operator may need
 // it while a roll is stuck.
-func restart(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
+func restart(u *reactive.Unit, p restartParams) (reactive.Results, error) {
+	if p.Retry {
+		return retry(u)
+	}
 	release, err := Running(u)
 	if errors.Is(err, reactive.Skip) {
 		return nil, errors.New("cannot restart services that Muster has yet to start: see juju status")
@@ -35,7 +44,8 @@ func restart(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
 	} {
 		err := manager.Restart(release, step.name)
 		if err == nil && step.name == service.APIServer {
-			err = errors.Annotate(awaitAPIServer(u, manager), "cannot bring up the API server")
+			_, err = awaitAPIServer(u, manager, release, startPatience)
+			err = errors.Annotate(err, "cannot bring up the API server")
 		}
 		if err != nil {
 			return results, err
@@ -43,6 +53,26 @@ func restart(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
 		results[step.key] = "restarted"
 	}
 	return results, nil
+}
+
+// retry forgets the changes that this unit has undone, so that it tries them again.
+func retry(u *reactive.Unit) (reactive.Results, error) {
+	var names []service.Name
+	for _, name := range service.Daemons() {
+		past := historyOf(name).Get(u.Host)
+		if !past.Refused.Sure && !past.Undone.Sure {
+			continue
+		}
+		names, past.Refused, past.Undone = append(names, name), setback{}, setback{}
+		if err := historyOf(name).Save(u.Host, past); err != nil {
+			return nil, err
+		}
+	}
+	if len(names) == 0 {
+		return nil, errors.Errorf("cannot retry: %s has undone no change: run this on the unit that juju status names", u.Env.Unit)
+	}
+	result := fmt.Sprintf("%s tries the change to %s again on its turn: follow it with juju status", u.Env.Unit, words.List(names, words.InResult))
+	return reactive.Results{"result": result}, u.RunPhases(phase.Services)
 }
 
 func upgrade(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
@@ -54,10 +84,11 @@ func upgrade(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
 		return nil, err
 	}
 	// Asking for the turn wakes the leader, whose answer wakes this unit.
-	for _, step := range []*reactive.Result[struct{}]{&apiServerTried, &turnGiven} {
-		if _, err := step.Of(u); reactive.Fatal(err) {
-			return nil, err
-		}
+	if err := u.RunPhases(phase.Services); err != nil {
+		return nil, err
+	}
+	if past := historyOf(service.APIServer).Get(u.Host); !approvedUpgrade.Exists(u.Host) && past.Undone.Sure {
+		return nil, errors.Errorf("cannot upgrade to %s: the API server went back, since %s", target, past.Undone.Cause)
 	}
 	result := fmt.Sprintf("upgraded to %s", target)
 	if approvedUpgrade.Exists(u.Host) {

@@ -3,6 +3,8 @@ package machine
 import (
 	"cmp"
 
+	"github.com/juju/errors"
+
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/lib/component"
@@ -10,9 +12,6 @@ import (
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/service"
 )
-
-// apiServerTried holds how the API server's handler ended.
-var apiServerTried reactive.Result[struct{}]
 
 // sharedInputs gives what every service's configuration is made from.
 func (f Feature) sharedInputs(u *reactive.Unit) (component.Cluster, error) {
@@ -69,83 +68,65 @@ func CanDecryptSecrets(u *reactive.Unit) error {
 		"unseal Vault and start vaultlocker, or copy the file from another unit", host.EncryptionConfig)
 }
 
-// apiServerChange is the API server as it should be, beside how it is.
-type apiServerChange struct {
-	manager *service.Manager
-	release releasePlan
-	spec    service.Spec
-	// due is true if the server has to be started or restarted.
-	due bool
-	// down is true if it serves nobody, so that a restart costs nothing.
-	down bool
-}
-
-func (f Feature) planAPIServer(u *reactive.Unit) (c apiServerChange, err error) {
+func (f Feature) planAPIServer(u *reactive.Unit) (*change, error) {
 	shared, err := f.sharedInputs(u)
 	if err != nil {
-		return c, err
+		return nil, err
 	}
 	server, err := f.apiServerInputs(u)
 	if err != nil {
-		return c, err
+		return nil, err
 	}
 	if err := reactive.All(CanDecryptSecrets, reactive.Has(ledger.OwnTokens), f.MayRestart)(u); err != nil {
-		return c, err
+		return nil, err
 	}
-	if c.manager, err = Services(u); err != nil {
-		return c, err
+	release, err := planRelease(u, string(shared.Options.Channel))
+	if err != nil {
+		return nil, err
 	}
-	if c.spec, err = shared.APIServer(server); err != nil {
-		return c, err
+	c, err := planChange(u, service.APIServer, release, shared, func(shared component.Cluster) (service.Spec, error) {
+		spec, err := shared.APIServer(server)
+		spec.Env = shared.APIServerEnvironment(server)
+		return spec, err
+	})
+	if err != nil {
+		return nil, err
 	}
-	c.spec.Env = shared.APIServerEnvironment(server)
-	if c.release, err = planRelease(u, c.manager, string(shared.Options.Channel)); err != nil {
-		return c, err
-	}
-	c.due = c.release.movesSnaps() || !c.manager.Current(c.release.Wanted, c.spec)
-	c.down = !c.manager.Running(service.APIServer) || component.PinsAnotherWebhook(u.Host, server.WebhookCert)
-	// A snap that is about to be replaced cannot speak for its successor.
-	if c.due && !c.release.movesSnaps() {
-		err = vetExtraArgs(c.manager, c.release.Wanted, c.spec, "api-extra-args")
-	}
-	return c, err
+	c.down = c.down || component.PinsAnotherWebhook(u.Host, server.WebhookCert)
+	return c, nil
 }
 
 // runAPIServer changes a running server only on this unit's turn, and keeps the
-// turn until the server is ready.
-func runAPIServer(u *reactive.Unit, c apiServerChange, turn *restartTurn) error {
+// turn until the change is known to be good, or the other units know to leave it alone.
+func runAPIServer(u *reactive.Unit, c *change, turn *restartTurn) error {
 	usingTurn := c.due && turn.given()
-	if turn.failed() && !usingTurn && !c.down && apiServerReady(u) == nil {
+	if turn.failed() && !usingTurn && !c.down && c.held == nil && apiServerReady(u) == nil {
 		if err := turn.finish(u); err != nil {
 			return err
 		}
 	}
 	if c.due && !c.down && !turn.given() && !turn.failed() {
-		return turn.await(u)
+		return turn.await(u, c.name)
 	}
 
-	unit := c.release.Wanted.Unit(service.APIServer)
-	err := c.apply(u)
+	ended, err := c.carryOut(u)
+	notUp, isNotUp := errors.AsType[notUpError](err)
 	switch {
-	case c.due && err != nil:
-		return turn.stall(u, err)
-	case !c.due && turn.failed():
-		return turn.failure(unit)
-	case !c.due && !turn.given():
-		return cmp.Or(turn.finish(u), err)
+	case isNotUp:
+		return cmp.Or(turn.ask(u, notUp.cause), err)
+	case ended == failed:
+		err = turn.stall(u, err)
+	case ended == postponed:
+		err = cmp.Or(turn.ask(u, ""), err)
+	case ended == untouched && turn.failed():
+		return c.notUp(turn.request.Failure)
+	default:
+		turn.served = true
 	}
-	// The server has been restarted, now or by a hook that was then killed.
-	if err := awaitAPIServer(u, c.manager); err != nil {
-		return cmp.Or(turn.ask(u, err.Error()), turn.failure(unit))
+	if c.due {
+		err = cmp.Or(err, c.manager.Revive())
 	}
-	return cmp.Or(turn.finish(u), c.manager.Revive())
-}
-
-func (c apiServerChange) apply(u *reactive.Unit) error {
-	if err := c.release.carryOut(u.Host, c.manager); err != nil {
-		return err
-	}
-	return c.manager.Ensure(c.release.Wanted, c.spec)
+	return err
 }
 
 // openAPIPort leaves out the relation hooks, which come by the hundred.

@@ -37,7 +37,6 @@ var Services = reactive.Fact(func(u *reactive.Unit) (*service.Manager, error) { 
 func (f Feature) Handlers() reactive.Schedule {
 	staying := model.Staying
 	return reactive.Schedule{
-		phase.Prepare: {{Name: "check-options", Run: reactive.Has(model.Options)}},
 		phase.Services: {
 			// The first three need no option, relation or resource.
 			{Name: "install-command", Run: installCommand},
@@ -46,15 +45,17 @@ func (f Feature) Handlers() reactive.Schedule {
 			{Name: "forward-foreign-tokens", Run: reactive.With(model.ForwardRoute, forwardForeignTokens)},
 
 			{Name: "unpack-kubernetes", Gives: &attached, When: staying, Run: reactive.With(f.SnapsOnly, unpackKubernetes)},
-			{Name: "run-api-server", Gives: &apiServerTried, When: staying, Run: reactive.With2(f.planAPIServer, ownTurn, runAPIServer)},
-			{Name: "give-turn", Gives: &turnGiven, When: model.Leading, Run: reactive.With2(ownTurn, ledger.Peers, giveTurn)},
+			{Name: "run-api-server", When: staying, Run: reactive.With2(f.planAPIServer, ownTurn, runAPIServer)},
 			{Name: "find-running-release", Gives: &running, Run: reactive.With(Services, findRunningRelease)},
-			f.serviceHandler(service.ControllerManager, "controller-manager-extra-args", controllerManagerSpec),
-			f.serviceHandler(service.Scheduler, "scheduler-extra-args", schedulerSpec),
+			f.serviceHandler(service.ControllerManager, controllerManagerSpec),
+			f.serviceHandler(service.Scheduler, schedulerSpec),
 			{Name: "unpack-cni-plugins", When: staying, Run: unpackCNIPlugins},
 			{Name: "set-sysctls", When: staying, Run: reactive.With(model.Options, setSysctls)},
-			f.serviceHandler(service.Kubelet, "kubelet-extra-args", f.kubeletSpec),
-			f.serviceHandler(service.Proxy, "proxy-extra-args", proxySpec),
+			f.serviceHandler(service.Kubelet, f.kubeletSpec),
+			f.serviceHandler(service.Proxy, proxySpec),
+			{Name: "report-refusals", When: staying, Run: reactive.With(model.PeerRelation, reportRefusals)},
+			{Name: "pass-turn", When: staying, Run: reactive.With(ownTurn, passTurn)},
+			{Name: "give-turn", When: model.Leading, Run: reactive.With2(ownTurn, ledger.Peers, giveTurn)},
 			{Name: "note-cautions", When: staying, Run: reactive.With(model.Options, noteCautions)},
 			{Name: "prune-binaries", When: staying, Run: reactive.With2(Running, Attached, pruneBinaries)},
 			{Name: "publish-version", When: staying, Run: reactive.With2(Running, Services, publishVersion)},

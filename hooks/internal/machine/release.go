@@ -31,7 +31,11 @@ func (p releasePlan) movesSnaps() bool {
 
 // planRelease prefers the resource to the snaps. It reports a move that has to
 // be approved, and stays where it is until then.
-func planRelease(u *reactive.Unit, manager *service.Manager, channel string) (plan releasePlan, err error) {
+func planRelease(u *reactive.Unit, channel string) (plan releasePlan, err error) {
+	manager, err := Services(u)
+	if err != nil {
+		return plan, err
+	}
 	if plan.Wanted, err = Attached(u); err != nil {
 		return plan, err
 	}
@@ -101,8 +105,15 @@ func findRunningRelease(u *reactive.Unit, manager *service.Manager) error {
 	return nil
 }
 
+// pruneBinaries also keeps those that a service may have to go back to.
 func pruneBinaries(u *reactive.Unit, inUse, tarball service.Release) error {
-	return service.Prune(u.Host, inUse, tarball)
+	keep := []service.Release{inUse, tarball}
+	for _, name := range service.Daemons() {
+		if good := historyOf(name).Get(u.Host).Good; good != nil {
+			keep = append(keep, good.Release)
+		}
+	}
+	return service.Prune(u.Host, keep...)
 }
 
 // publishVersion looks again at update-status, since snaps refresh by themselves.

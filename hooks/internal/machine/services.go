@@ -12,8 +12,8 @@ import (
 	"github.com/muster-charm/muster/lib/service"
 )
 
-// specifier makes the Spec of one of the API server's neighbours.
-type specifier func(*reactive.Unit, component.Cluster) (service.Spec, error)
+// neighbourSpec makes the Spec of one of the API server's neighbours.
+type neighbourSpec func(*reactive.Unit, component.Cluster) (service.Spec, error)
 
 func controllerManagerSpec(_ *reactive.Unit, c component.Cluster) (service.Spec, error) {
 	return c.ControllerManager()
@@ -50,34 +50,38 @@ func thisNode(u *reactive.Unit) (component.Node, error) {
 	})
 }
 
-// serviceHandler returns the handler that keeps one of the API server's
-// neighbours running. option is the one that holds its extra arguments.
-func (f Feature) serviceHandler(name service.Name, option string, specify specifier) reactive.Handler {
-	run := func(u *reactive.Unit, release service.Release, shared component.Cluster, manager *service.Manager) error {
-		spec, err := specify(u, shared)
+// serviceHandler returns the handler that keeps one of the API server's neighbours running.
+func (f Feature) serviceHandler(name service.Name, specify neighbourSpec) reactive.Handler {
+	run := func(u *reactive.Unit, release service.Release, shared component.Cluster, turn *restartTurn) error {
+		c, err := planChange(u, name, releasePlan{Installed: release, Wanted: release}, shared, func(shared component.Cluster) (service.Spec, error) {
+			spec, err := specify(u, shared)
+			spec.Env = shared.Environment(spec)
+			return spec, err
+		})
 		if err != nil {
 			return err
 		}
-		spec.Env = shared.Environment(spec)
-		if !manager.Current(release, spec) {
-			if err := vetExtraArgs(manager, release, spec, option); err != nil {
-				return err
-			}
-		}
-		return manager.Ensure(release, spec)
+		return runNeighbour(u, c, turn)
 	}
 	return reactive.Handler{
 		Name: "run-" + string(name),
 		When: reactive.All(model.Staying, model.HasFile(component.TokenFile(name))),
-		Run:  reactive.With3(Running, f.sharedInputs, Services, run),
+		Run:  reactive.With3(Running, f.sharedInputs, ownTurn, run),
 	}
 }
 
-func vetExtraArgs(manager *service.Manager, release service.Release, spec service.Spec, option string) error {
-	if err := manager.Vet(release, spec); err != nil {
-		return &options.Error{Option: option, Cause: err}
+// runNeighbour takes a turn only to try options that the leader does not run yet.
+func runNeighbour(u *reactive.Unit, c *change, turn *restartTurn) error {
+	known, err := sharedFindings(u)
+	if err != nil {
+		return err
 	}
-	return nil
+	untried := len(c.attempt.Options) > 0 && digestOf(c.next.Options) != digestOf(known.Good[c.name])
+	if c.due && untried && !c.down && !turn.given() {
+		return turn.await(u, c.name)
+	}
+	_, err = c.carryOut(u)
+	return err
 }
 
 func noteCautions(u *reactive.Unit, o options.Cluster) error {

@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/juju/errors"
-
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/rollout"
+	"github.com/muster-charm/muster/lib/service"
 	"github.com/muster-charm/muster/lib/token"
 )
 
@@ -21,9 +20,12 @@ type restartTurn struct {
 	request rollout.Request
 	// current is the turn that an earlier hook committed, which no crash can hand to another unit.
 	current rollout.Turn
+	// wanted says that a service has asked in this hook, and served that the API server needs the turn no more.
+	wanted, served bool
 }
 
-func ownTurn(u *reactive.Unit) (*restartTurn, error) {
+// ownTurn is shared by the handlers of all the services.
+var ownTurn = reactive.Fact(func(u *reactive.Unit) (*restartTurn, error) {
 	return reactive.Gather(u, func(g *reactive.Gathering) *restartTurn {
 		return &restartTurn{
 			unit:    u.Env.Unit,
@@ -32,15 +34,15 @@ func ownTurn(u *reactive.Unit) (*restartTurn, error) {
 			current: rollout.ParseTurn(reactive.Get(g, model.SharedBag)[rollout.Key]),
 		}
 	})
-}
+})
 
 func (t *restartTurn) given() bool { return t.current.Allows(t.unit, t.request) }
 
 func (t *restartTurn) failed() bool { return t.request.Failure != "" }
 
 // await asks for a turn, and returns the status that says what it waits for.
-func (t *restartTurn) await(u *reactive.Unit) error {
-	if err := t.ask(u, ""); err != nil {
+func (t *restartTurn) await(u *reactive.Unit, name service.Name) error {
+	if err := t.ask(u, t.standingFailure()); err != nil {
 		return err
 	}
 	bags, err := ledger.Peers(u)
@@ -48,32 +50,35 @@ func (t *restartTurn) await(u *reactive.Unit) error {
 		return err
 	}
 	if t.current.Unit == "" || t.current.Unit == t.unit {
-		return reactive.Waiting("waiting for a turn to restart the API server")
+		return reactive.Waiting("waiting for a turn to restart %s", title(name))
 	}
 	if failure := rollout.ParseRequest(bags[t.current.Unit][rollout.Key]).Failure; failure != "" {
-		return reactive.Waiting("keeping the API server as it is, since the restart on %s failed: %s", t.current.Unit, failure)
+		return reactive.Waiting("keeping %s as it is, since the restart on %s failed: %s", title(name), t.current.Unit, failure)
 	}
-	return reactive.Waiting("waiting for %s to restart its API server first", t.current.Unit)
+	return reactive.Waiting("waiting for %s to restart its services first", t.current.Unit)
+}
+
+// standingFailure returns the request's failure, unless this hook has ended it.
+func (t *restartTurn) standingFailure() string {
+	if t.served {
+		return ""
+	}
+	return t.request.Failure
 }
 
 // stall holds up the roll for a change that cannot be made, and returns the
 // cause. Only the first cause is published: each write wakes the peers, and one
 // that differed at every try would keep them waking each other.
 func (t *restartTurn) stall(u *reactive.Unit, cause error) error {
-	if t.failed() {
+	if t.wanted = true; t.failed() {
 		return cause
 	}
 	return cmp.Or(t.ask(u, cause.Error()), cause)
 }
 
-// failure returns the status of a unit whose server, this systemd unit, is not
-// back. It may yet come back by itself.
-func (t *restartTurn) failure(unit string) error {
-	return errors.Errorf("cannot bring up the API server: %s: see journalctl -u %s", t.request.Failure, unit)
-}
-
 // ask publishes a request. One with a failure holds up every other.
 func (t *restartTurn) ask(u *reactive.Unit, failure string) (err error) {
+	t.wanted = true
 	request := rollout.Request{ID: t.request.ID, Failure: strings.Join(strings.Fields(failure), " ")}
 	if request.ID == "" {
 		if request.ID, err = token.NewID(u.Rand); err != nil {
@@ -92,7 +97,14 @@ func (t *restartTurn) publish(u *reactive.Unit, request rollout.Request) error {
 	return err
 }
 
-var turnGiven reactive.Result[struct{}]
+// passTurn withdraws a request that no service needs any more. One that the API
+// server's handler did not get to stands while that server is not ready.
+func passTurn(u *reactive.Unit, t *restartTurn) error {
+	if t.request.ID == "" || t.wanted || !t.served && (t.failed() || apiServerReady(u) != nil) {
+		return nil
+	}
+	return t.finish(u)
+}
 
 // giveTurn reads peers that it has yet to join too, so a new leader does not
 // take a turn away from a unit that is restarting.
@@ -101,6 +113,10 @@ func giveTurn(u *reactive.Unit, own *restartTurn, peers model.Bags) error {
 	for unit, bag := range peers {
 		requests[unit] = rollout.ParseRequest(bag[rollout.Key])
 	}
-	_, err := u.Juju.UpdateAppBag(own.peers, hooktool.Bag{rollout.Key: rollout.Next(own.current, requests).String()})
+	known, err := gatherFindings(u, peers)
+	if err != nil {
+		return err
+	}
+	_, err = u.Juju.UpdateAppBag(own.peers, hooktool.Bag{rollout.Key: rollout.Next(own.current, requests).String(), findingsKey: known.encode()})
 	return err
 }
