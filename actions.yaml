@@ -226,8 +226,15 @@ restart:
 
 upgrade:
   description: |
-    Move this unit's snaps to the `channel` option, across minor versions too, or
-    accept a `kubernetes` resource that skips a minor version. Units take turns to restart.
+    Move this unit's snaps to the `channel` option, which may be one minor version
+    ahead. Units take turns to restart.
+  params:
+    force:
+      type: boolean
+      default: false
+      description: |
+        Accept a channel or a `kubernetes` resource that skips a minor version or is
+        an older one. Kubernetes supports neither.
   additionalProperties: false
 
 prepare-rollback:

@@ -47,14 +47,15 @@ options:
     type: string
     default: 1.35/stable
     description: |
-      The snap channel of Kubernetes. A channel of another minor version waits
-      for the `upgrade` action. Not used while the `kubernetes` resource is attached.
+      The snap channel of Kubernetes. The next minor version waits for the `upgrade`
+      action; any other is refused. Not used while the `kubernetes` resource is attached.
   service-cidr:
     type: string
     default: 10.152.183.0/24
     description: |
       The address range of Services; for dual stack, an IPv4 and an IPv6 range
-      separated by a comma. Once Services exist, only ever widen it.
+      separated by a comma. On a running cluster you can widen a range, or add one
+      of the other family after it. A change that would strand Services is refused.
   dns_domain:
     type: string
     default: cluster.local

@@ -54,3 +54,18 @@ groups:
         annotations:
           summary: "{{ $labels.file }} has expired"
           description: Have the charm that issued it renew it. juju status names the relation.
+      - alert: MusterChangeUndone
+        expr: muster_change_undone > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.service }} on {{ $labels.juju_unit }} did not start with a change, which was undone"
+          description: It runs on its last good configuration. juju status names the option and the error.
+      - alert: MusterRollStuck
+        expr: muster_restart_pending > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: A restart has been pending on {{ $labels.juju_unit }} for 30 minutes
+          description: No change, not even a renewed certificate, gets past it. juju status names the unit that holds up the roll.

@@ -43,6 +43,7 @@ socket from LISTEN_FDS.`,
 			s.ExpiryFiles = slices.Compact(slices.Sorted(slices.Values(filepath.SplitList(list))))
 			return nil
 		})
+		flags.StringVar(&s.ChangesFile, "changes-file", "", "the charm's `FILE` of undone changes and pending restarts, for /metrics")
 		flags.StringVar(&s.PoolsFile, "pools-file", "", "the charm's `FILE` of pool rules, for /admit")
 		flags.StringVar(&s.stockKubeconfig, "stock-kubeconfig", "", "while this kubeconfig `FILE` exists, also accept the stock charm's token Secrets")
 		return s.serve

@@ -35,6 +35,7 @@ const (
 	PoolsFile   = StateDir + "/pools.yaml"
 	AuditFile   = StateDir + "/audit.jsonl"
 	ForwardFile = StateDir + "/forward-url"
+	ChangesFile = StateDir + "/changes.json"
 	WebhookCert = StateDir + "/webhook.crt"
 	WebhookKey  = StateDir + "/webhook.key"
 	// StockKubeconfig links to AdminKubeconfig for as long as the webhook is to

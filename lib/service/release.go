@@ -64,12 +64,15 @@ func (r Release) Minor() string {
 	return strings.Join(parts[:min(2, len(parts))], ".")
 }
 
-// SkipsFrom reports whether moving from other to r passes over a minor version,
-// up or down. Kubernetes supports no such move. A track with no number skips none.
-func (r Release) SkipsFrom(other Release) bool {
+// MinorsAhead returns by how many minor versions r is newer than other. It is
+// negative for an older one, and 0 if either is a track with no number.
+func (r Release) MinorsAhead(other Release) int {
 	from, fromOK := MinorNumber(other.Minor())
 	to, toOK := MinorNumber(r.Minor())
-	return fromOK && toOK && max(from-to, to-from) > 1
+	if !fromOK || !toOK {
+		return 0
+	}
+	return to - from
 }
 
 // MinorNumber returns 34 for "1.34", and false for a track with no number.

@@ -61,13 +61,13 @@ func TestUnpackTakesOnlyThePrograms(t *testing.T) {
 	assert.Len(t, h.Glob("/opt/muster/bin/*/*"), len(service.Programs()))
 }
 
-func TestOnlyNumberedReleasesTwoMinorsApartSkip(t *testing.T) {
+func TestOnlyNumberedReleasesAreMinorsApart(t *testing.T) {
 	release := service.Release{Version: "1.34.3"}
-	for channel, want := range map[string]bool{
-		"1.32/stable": true, "1.33/stable": false, "1.34/edge": false, "1.35/stable": false, "1.36/stable": true,
-		"latest/stable": false, "stable": false, "": false,
+	for channel, want := range map[string]int{
+		"1.32/stable": 2, "1.33/stable": 1, "1.34/edge": 0, "1.35/stable": -1, "1.36/stable": -2,
+		"latest/stable": 0, "stable": 0, "": 0,
 	} {
-		assert.Equal(t, want, release.SkipsFrom(service.Release{Channel: channel}), channel)
+		assert.Equal(t, want, release.MinorsAhead(service.Release{Channel: channel}), channel)
 	}
 }
 

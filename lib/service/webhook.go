@@ -54,6 +54,7 @@ func (m *Manager) EnsureWebhook() error {
 	}
 	command := serveCommand(h, Flags{
 		"expiry-files":   strings.Join(certificates, ":"),
+		"changes-file":   h.Path(host.ChangesFile),
 		"usage-file":     h.Path(host.UsageFile),
 		"pools-file":     h.Path(host.PoolsFile),
 		"tls-cert":       h.Path(host.WebhookCert),

@@ -30,7 +30,7 @@ type metrics struct {
 	handler http.Handler
 }
 
-func newMetrics(store *Store, certificates certificateFiles) *metrics {
+func newMetrics(store *Store, others ...prometheus.Collector) *metrics {
 	reviews := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "muster_reviews_total", Help: "TokenReviews answered, by result.",
 	}, []string{"result"})
@@ -39,7 +39,8 @@ func newMetrics(store *Store, certificates certificateFiles) *metrics {
 		m.reviews[r] = reviews.WithLabelValues(string(r))
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m, reviews, certificates, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(m, reviews, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(others...)
 	const concurrentScrapes = 4
 	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentScrapes, DisableCompression: true})
 	return m

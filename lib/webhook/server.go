@@ -46,6 +46,8 @@ type Config struct {
 	ForwardFile string
 	// ExpiryFiles are certificates whose expiry /metrics reports.
 	ExpiryFiles []string
+	// ChangesFile holds the rollout.Standing that /metrics reports.
+	ChangesFile string
 }
 
 // Server serves /authenticate, /admit, /healthz and /metrics. It reads each of
@@ -62,7 +64,7 @@ type Server struct {
 // NewServer loads the files. It fails only for want of a usable key pair.
 func NewServer(config Config) (*Server, error) {
 	store := NewStore(config.StoreConfig)
-	s := &Server{store: store, log: store.config.Log, mux: http.NewServeMux(), metrics: newMetrics(store, config.ExpiryFiles)}
+	s := &Server{store: store, log: store.config.Log, mux: http.NewServeMux(), metrics: newMetrics(store, certificateFiles(config.ExpiryFiles), changesFile(config.ChangesFile))}
 	if config.CertFile != "" {
 		var err error
 		if s.tls, err = watchKeyPair(config.CertFile, config.KeyFile, s.log); err != nil {

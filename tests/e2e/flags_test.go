@@ -1,7 +1,11 @@
 package e2e_test
 
 import (
+	"crypto/x509"
 	"encoding/base64"
+	"encoding/pem"
+	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -10,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/token"
 	"github.com/muster-charm/muster/tests/cluster"
 )
@@ -25,6 +30,7 @@ func TestChangingTheOptionsOfARealServer(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Mode: cluster.Packed, Unwatched: true})
 	s := loneServer{c, c.CP(0)}
 	t.Run("extra arguments mean what the operator meant", s.extraArguments)
+	t.Run("the range of Services grows, and strands none", s.serviceRanges)
 	t.Run("a flag that stops the server is undone", s.fatalFlags)
 }
 
@@ -57,7 +63,7 @@ func (s loneServer) extraArguments(t *testing.T) {
 	const authorizers = "/etc/authorizers.yaml"
 	s.cp.WriteFile(authorizers, []byte(`apiVersion: apiserver.config.k8s.io/v1
 kind: AuthorizationConfiguration
-authorizers: [{type: Node, name: node}, {type: RBAC, name: from-the-file}]`))
+authorizers: [{type: Node, name: node}, {type: RBAC, name: rbac}]`))
 	s.set("api-extra-args", "enable-admission-plugins=AlwaysPullImages authorization-config="+s.cp.Host.Path(authorizers)+
 		" service-account-issuer=https://new.example.test service-account-issuer=https://old.example.test")
 	s.requireActive(t)
@@ -80,8 +86,9 @@ authorizers: [{type: Node, name: node}, {type: RBAC, name: from-the-file}]`))
 		status, _ := s.cp.Do(earlier, http.MethodGet, "/version", "")
 		assert.Equal(t, http.StatusOK, status)
 	}
-	_, metrics := s.Admin(http.MethodGet, "/metrics", "")
-	assert.True(t, strings.Contains(string(metrics), `name="from-the-file"`), "the file's authorizers decide")
+	assert.Contains(t, s.cp.Machine.Command("kube-apiserver"), "--authorization-config="+s.cp.Host.Path(authorizers))
+	status, _ = s.cp.Do(worker.Kubelet, http.MethodGet, "/api/v1/secrets", "")
+	assert.Equal(t, http.StatusForbidden, status)
 }
 
 func (s loneServer) fatalFlags(t *testing.T) {
@@ -101,4 +108,54 @@ func (s loneServer) fatalFlags(t *testing.T) {
 		s.UpdateStatus()
 		assert.Equal(t, starts, s.cp.Machine.Starts("kube-apiserver"), "it was tried again")
 	}
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+host.LocalAddress(s.cp.Host.Ports.Metrics)+"/metrics", nil)
+	require.NoError(t, err)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	metrics, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	assert.Contains(t, string(metrics), `muster_change_undone{service="kube-apiserver"} 1`)
+	assert.NotContains(t, string(metrics), "muster_restart_pending")
+}
+
+func (s loneServer) serviceRanges(t *testing.T) {
+	const services, first, wider = "/api/v1/namespaces/default/services", "10.152.183.0/24", "10.152.182.0/23"
+	create := func(name, address string) {
+		t.Helper()
+		s.Eventually("a Service can have "+address, func() bool {
+			status, _ := s.Admin(http.MethodPost, services,
+				fmt.Sprintf(`{"metadata": {"name": %q}, "spec": {"clusterIP": %q, "ports": [{"port": 80}]}}`, name, address))
+			return status == http.StatusCreated
+		})
+	}
+	assertCertified := func() {
+		t.Helper()
+		block, _ := pem.Decode(s.cp.ReadFile(host.ServerCert))
+		certificate, err := x509.ParseCertificate(block.Bytes)
+		require.NoError(t, err)
+		assert.NoError(t, certificate.VerifyHostname("10.152.183.1"))
+	}
+
+	starts := s.cp.Machine.Starts("kube-apiserver")
+	s.set("service-cidr", "10.200.0.0/24")
+	assert.Contains(t, s.cp.Status.Message, "cannot use option service-cidr: it would strand the Services in "+first+": set it back, widen it as in "+wider)
+	assert.Equal(t, starts, s.cp.Machine.Starts("kube-apiserver"))
+	assertCertified()
+
+	s.set("service-cidr", wider)
+	s.requireActive(t)
+	create("wide", "10.152.182.77")
+	assertCertified()
+
+	s.set("service-cidr", first)
+	assert.Contains(t, s.cp.Status.Message, "Services outside "+first+": default/wide")
+	s.MustAdmin(http.MethodDelete, services+"/wide", "", nil)
+	s.UpdateStatus()
+	s.requireActive(t)
+	assert.Contains(t, s.cp.Machine.Command("kube-apiserver"), "--service-cluster-ip-range="+first)
+
+	s.set("service-cidr", first+",fd00:10::/112")
+	s.requireActive(t)
+	create("six", "fd00:10::77")
 }

@@ -227,7 +227,7 @@ func TestAClusterMovesBetweenTheResourceAndTheSnaps(t *testing.T) {
 	assert.Contains(t, cp.Run("upgrade", nil).Failure, "1.35.7 runs from the kubernetes resource")
 
 	assert.Empty(t, restartedBy(c, cp, func() { c.Attach("kubernetes", nil) }), "that would be a downgrade")
-	assertUnitStatus(t, cp, hooktool.Blocked, "channel 1.34/stable needs an upgrade from 1.35")
+	assertUnitStatus(t, cp, hooktool.Blocked, "channel 1.34/stable is a downgrade from 1.35")
 
 	restartedBy(c, cp, settingOption(c, "channel", "1.35/stable"))
 	assert.Equal(t, [2]bool{false, true}, running())
@@ -253,7 +253,7 @@ func TestAResourceThatSkipsAMinorVersionWaitsForTheUpgradeAction(t *testing.T) {
 
 	assert.Empty(t, attach("v1.32.5"))
 	assertUnitStatus(t, cp, hooktool.Blocked, "juju run cp/0 upgrade")
-	restarted := restartedBy(c, cp, func() { assert.Contains(t, cp.MustRun("upgrade", nil)["result"], "1.32.5") })
+	restarted := restartedBy(c, cp, func() { assert.Contains(t, cp.MustRun("upgrade", force)["result"], "1.32.5") })
 	assert.Equal(t, 1, restarted["kube-apiserver"])
 	assert.Equal(t, hooktool.Active, cp.Status.State)
 	assert.Equal(t, "1.32.5", c.App.Version)
@@ -269,7 +269,7 @@ func TestAnApprovalLapsesWhenItsUpgradeIsWithdrawn(t *testing.T) {
 		follower := c.CP(1)
 		restartedBy(c, follower, func() { offer(c, "1.36") })
 		c.Leader().Pause() // It grants no turn.
-		follower.MustRun("upgrade", nil)
+		follower.MustRun("upgrade", force)
 		restartedBy(c, follower, func() { offer(c, "1.34") })
 		restartedBy(c, follower, c.Leader().Resume)
 

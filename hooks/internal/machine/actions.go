@@ -75,8 +75,12 @@ func retry(u *reactive.Unit) (reactive.Results, error) {
 	return reactive.Results{"result": result}, u.RunPhases(phase.Services)
 }
 
-func upgrade(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
-	target, err := upgradeTarget(u)
+type upgradeParams struct {
+	Force bool `json:"force"`
+}
+
+func upgrade(u *reactive.Unit, p upgradeParams) (reactive.Results, error) {
+	target, err := upgradeTarget(u, p.Force)
 	if err != nil {
 		return nil, err
 	}
@@ -99,19 +103,25 @@ func upgrade(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
 
 // upgradeTarget returns what there is to approve: the channel, or the version of
 // a resource that planRelease holds back.
-func upgradeTarget(u *reactive.Unit) (target string, err error) {
-	err = reactive.With3(model.Options, Attached, Services, func(u *reactive.Unit, o options.Cluster, tarball service.Release, manager *service.Manager) error {
-		if tarball.IsZero() {
-			target = string(o.Channel)
-			return nil
-		}
-		target = tarball.Version
-		installed, err := manager.Installed()
-		if err != nil || tarball.SkipsFrom(installed) {
+func upgradeTarget(u *reactive.Unit, force bool) (target string, err error) {
+	err = reactive.With2(model.Options, Services, func(u *reactive.Unit, o options.Cluster, manager *service.Manager) error {
+		plan, err := offeredRelease(u, manager, string(o.Channel))
+		if err != nil {
 			return err
 		}
-		return reactive.Blocked("cannot upgrade the snaps: Kubernetes %s runs from the %s resource: %s",
-			tarball.Version, kubernetesResource, attachCommand(u, kubernetesResource))
+		target = plan.target()
+		switch unsupported, err := plan.unsupportedMove(u, manager); {
+		case err != nil:
+			return err
+		case unsupported != "" && !force:
+			return errors.Annotate(plan.objection(u.Env.Unit, unsupported), "cannot upgrade")
+		case plan.Installed.IsZero() && !force:
+			return errors.New("cannot upgrade a unit that has yet to start: see juju status, or insist with force=true")
+		case unsupported == "" && plan.Wanted.Channel == "" && !plan.Installed.IsZero():
+			return reactive.Blocked("cannot upgrade the snaps: Kubernetes %s runs from the %s resource: %s",
+				target, kubernetesResource, attachCommand(u, kubernetesResource))
+		}
+		return nil
 	})(u)
 	return target, err
 }

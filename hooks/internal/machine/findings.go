@@ -7,10 +7,13 @@ import (
 
 	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/options"
 	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/rollout"
 	"github.com/muster-charm/muster/lib/service"
 	"github.com/muster-charm/muster/lib/sets"
+	"github.com/muster-charm/muster/lib/state"
 )
 
 // findingsKey holds a unit's refusals in its peer databag, and the findings in the application's.
@@ -97,4 +100,19 @@ func gatherFindings(u *reactive.Unit, peers model.Bags) (findings, error) {
 		return present || r.Values != digestOf(raw.Only(optionsOf[r.Service]...))
 	})...)
 	return next, nil
+}
+
+// noteStanding leaves the daemon what it needs for the metrics of changes.
+func noteStanding(u *reactive.Unit, turn *restartTurn) error {
+	standing := rollout.Standing{Pending: turn.request.ID != ""}
+	for _, name := range service.Daemons() {
+		if past := historyOf(name).Get(u.Host); past.Refused.Sure || past.Undone.Sure {
+			standing.Undone = append(standing.Undone, string(name))
+		}
+	}
+	record := state.Record[rollout.Standing]{Path: host.ChangesFile}
+	if !standing.Pending && len(standing.Undone) == 0 {
+		return record.Clear(u.Host)
+	}
+	return record.Save(u.Host, standing)
 }

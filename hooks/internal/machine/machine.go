@@ -56,6 +56,8 @@ func (f Feature) Handlers() reactive.Schedule {
 			{Name: "report-refusals", When: staying, Run: reactive.With(model.PeerRelation, reportRefusals)},
 			{Name: "pass-turn", When: staying, Run: reactive.With(ownTurn, passTurn)},
 			{Name: "give-turn", When: model.Leading, Run: reactive.With2(ownTurn, ledger.Peers, giveTurn)},
+			{Name: "note-standing", When: staying, Run: reactive.With(ownTurn, noteStanding)},
+			{Name: "report-release", When: staying, Run: reactive.With2(model.PeerRelation, Running, reportRelease)},
 			{Name: "note-cautions", When: staying, Run: reactive.With(model.Options, noteCautions)},
 			{Name: "prune-binaries", When: staying, Run: reactive.With2(Running, Attached, pruneBinaries)},
 			{Name: "publish-version", When: staying, Run: reactive.With2(Running, Services, publishVersion)},
@@ -65,6 +67,10 @@ func (f Feature) Handlers() reactive.Schedule {
 			{Name: "write-admin-kubeconfigs", Run: reactive.With2(ledger.OwnTokens, ledger.Current, f.writeAdminKubeconfigs)},
 			{Name: "check-api-server", Gives: &readyClient, When: staying, Run: reactive.With(ownClient, checkAPIServer)},
 		},
+		phase.Cluster: {{
+			Name: "keep-service-ranges", When: model.Leading,
+			Run: model.UsingAPI(reactive.With3(API, model.PeerRelation, model.KnownServiceNetwork, keepServiceRanges)),
+		}},
 		phase.Remove: {
 			{Name: "stop-services", Run: reactive.With(Services, stopServices)},
 			{Name: "delete-credentials", Run: deleteCredentials},

@@ -29,30 +29,46 @@ func (p releasePlan) movesSnaps() bool {
 	return p.Wanted.Channel != "" && (p.Upgrade || !p.Wanted.Equal(p.Installed))
 }
 
-// planRelease prefers the resource to the snaps. It reports a move that has to
-// be approved, and stays where it is until then.
-func planRelease(u *reactive.Unit, channel string) (plan releasePlan, err error) {
-	manager, err := Services(u)
-	if err != nil {
-		return plan, err
-	}
+// target names the wanted release as the upgrade action does.
+func (p releasePlan) target() string { return cmp.Or(p.Wanted.Channel, p.Wanted.Version) }
+
+// offeredRelease prefers the resource to the snaps.
+func offeredRelease(u *reactive.Unit, manager *service.Manager, channel string) (plan releasePlan, err error) {
 	if plan.Wanted, err = Attached(u); err != nil {
-		return plan, err
-	}
-	if plan.Installed, err = manager.Installed(); err != nil {
 		return plan, err
 	}
 	if plan.Wanted.IsZero() {
 		plan.Wanted = service.Release{Channel: channel}
 	}
-	if plan.Upgrade = approvedUpgrade.Get(u.Host) == cmp.Or(plan.Wanted.Channel, plan.Wanted.Version); plan.Upgrade {
+	plan.Installed, err = manager.Installed()
+	return plan, err
+}
+
+// planRelease reports a move that has to be approved, and stays where it is until then.
+func planRelease(u *reactive.Unit, channel string) (plan releasePlan, err error) {
+	manager, err := Services(u)
+	if err != nil {
+		return plan, err
+	}
+	if plan, err = offeredRelease(u, manager, channel); err != nil {
+		return plan, err
+	}
+	if plan.Upgrade = approvedUpgrade.Get(u.Host) == plan.target(); plan.Upgrade {
 		return plan, nil
 	}
 	// An approval of something else must not wait for that to be offered again.
 	if err := approvedUpgrade.Clear(u.Host); err != nil {
 		return plan, err
 	}
-	if objection := plan.objection(u.Env.Unit); objection != nil {
+	if plan.Installed.IsZero() {
+		plan.Wanted, err = firstRelease(u, plan.Wanted)
+		return plan, err
+	}
+	unsupported, err := plan.unsupportedMove(u, manager)
+	if err != nil {
+		return plan, err
+	}
+	if objection := plan.objection(u.Env.Unit, unsupported); objection != nil {
 		if service.TooOld(plan.Installed.Minor()) {
 			return plan, objection // It would exit on Muster's flags.
 		}
@@ -63,14 +79,16 @@ func planRelease(u *reactive.Unit, channel string) (plan releasePlan, err error)
 }
 
 // objection says why the plan needs the upgrade action, if it does.
-func (p releasePlan) objection(unit string) error {
-	from, to := p.Installed.Minor(), p.Wanted.Minor()
+func (p releasePlan) objection(unit, unsupported string) error {
+	subject := "channel " + p.Wanted.Channel
+	if p.Wanted.Channel == "" {
+		subject = "the " + kubernetesResource + " resource"
+	}
 	switch {
-	case p.Wanted.Channel != "" && !p.Installed.IsZero() && from != to:
-		return reactive.Blocked("channel %s needs an upgrade from %s: juju run %s upgrade", p.Wanted.Channel, from, unit)
-	case p.Wanted.SkipsFrom(p.Installed):
-		return reactive.Blocked("the %s resource skips a minor version from %s to %s: attach each in turn, or insist: juju run %s upgrade",
-			kubernetesResource, from, to, unit)
+	case unsupported != "":
+		return reactive.Blocked("%s %s, or insist: juju run %s upgrade force=true", subject, unsupported, unit)
+	case p.Wanted.Channel != "" && p.Installed.Minor() != p.Wanted.Minor():
+		return reactive.Blocked("%s needs an upgrade from %s: juju run %s upgrade", subject, p.Installed.Minor(), unit)
 	}
 	return nil
 }

@@ -20,10 +20,17 @@ var OptionChoice = reactive.Fact(func(u *reactive.Unit) (options.Choice, error) 
 	if err := u.Juju.Config(&typed); err != nil {
 		return options.Choice{}, errors.Annotate(err, "cannot read the options")
 	}
+	network, err := KnownServiceNetwork(u)
+	if err != nil {
+		return options.Choice{}, err
+	}
+	check := func(raw options.Raw) []*options.Error {
+		return append(optionFaults(raw), options.ServiceRangeFaults(raw, network.InUse)...)
+	}
 	bag, err := SharedBag(u)
 	var kept options.Kept
 	_ = json.Unmarshal([]byte(bag[KeptOptionsKey]), &kept) // A new cluster has none.
-	return kept.Choose(typed, optionFaults), reactive.FatalOnly(err)
+	return kept.Choose(typed, check), reactive.FatalOnly(err)
 })
 
 func optionFaults(raw options.Raw) []*options.Error {

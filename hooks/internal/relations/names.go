@@ -53,7 +53,7 @@ func certificateRequest(u *reactive.Unit) (hooktool.Bag, error) {
 		own = reactive.Get(g, lastRequest)
 		o, dns, fronts := reactive.Get(g, model.Options), reactive.Get(g, ClusterDNS), reactive.Get(g, balancers)
 		return tlscerts.Request{Unit: u.Env.Unit, Address: reactive.Get(g, model.OwnAddresses).Public, Names: slices.Concat(
-			[]string{host.Loopback, u.Host.Hostname, fronts.Internal, fronts.External},
+			[]string{host.Loopback, u.Host.Hostname, fronts.Internal, fronts.External, reactive.Get(g, model.KnownServiceNetwork).APIAddress},
 			tlscerts.ServiceNames(dns.Domain, o.ServiceCIDRs),
 			reactive.Get(g, certifiedAddresses.Of), o.LoadBalancerIPs, o.HAAddresses, o.ExtraSANs,
 		)}

@@ -79,7 +79,7 @@ func (f Feature) runsKnownKubernetes(u *reactive.Unit, manager *service.Manager)
 	if err != nil || !service.TooOld(installed.Minor()) {
 		return err
 	}
-	if attached, err := f.Attached(u); err != nil || !attached.IsZero() && !attached.SkipsFrom(installed) {
+	if attached, err := f.Attached(u); err != nil || !attached.IsZero() && attached.MinorsAhead(installed) == 1 {
 		return err
 	}
 	return reactive.Blocked("cannot take over Kubernetes %s: refresh back to the stock charm, and upgrade to 1.%d or later first",
