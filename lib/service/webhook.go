@@ -52,7 +52,7 @@ func (m *Manager) EnsureWebhook() error {
 	for i, file := range certificates {
 		certificates[i] = h.Path(file)
 	}
-	command := serveCommand(h, Flags{
+	command := ServeCommand(h, Flags{
 		"expiry-files":   strings.Join(certificates, ":"),
 		"changes-file":   h.Path(host.ChangesFile),
 		"usage-file":     h.Path(host.UsageFile),
@@ -91,8 +91,8 @@ func SetForwardURL(h *host.Host, url string) error {
 	return WriteFiles(h, Private(host.ForwardFile, []byte(url)))
 }
 
-// serveCommand returns a webhook's command: the given flags, and those that say which tokens work.
-func serveCommand(h *host.Host, flags Flags) []string {
+// ServeCommand returns a webhook's command: the given flags, and those that say which tokens work.
+func ServeCommand(h *host.Host, flags Flags) []string {
 	flags["token-file"] = h.Path(host.TokenFile)
 	flags["guard-file"] = h.Path(host.GuardFile)
 	flags["forward-file"] = h.Path(host.ForwardFile)

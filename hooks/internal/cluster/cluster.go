@@ -26,7 +26,6 @@ func (f Feature) Handlers() reactive.Schedule {
 	return reactive.Schedule{phase.Cluster: {
 		{Name: "check-pools", When: leading, Run: reactive.With2(ledger.Current, ledger.PoolRules, checkPools)},
 		{Name: "announce-place", When: model.Staying, Run: reactive.With(model.PeerRelation, announcePlace)},
-		// Nodes are labelled before anything can make a pod.
 		{Name: "label-nodes", When: leading, Run: model.UsingAPI(reactive.With2(f.API, nodePlan, labelNodes))},
 	}}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/kube"
 	"github.com/muster-charm/muster/lib/reactive"
@@ -34,6 +35,7 @@ func UsingAPI(run func(*reactive.Unit) error) func(*reactive.Unit) error {
 	return func(u *reactive.Unit) error {
 		err := run(u)
 		if errors.Is(err, kube.Unavailable) || errors.Is(err, errors.Unauthorized) {
+			u.Log(hooktool.Warning, err.Error()) // The status has only the cause, which many handlers share.
 			return reactive.Waiting("waiting for the API server: %v", errors.Cause(err))
 		}
 		return err

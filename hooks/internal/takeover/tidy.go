@@ -91,8 +91,8 @@ func deleteSystemSecrets(u *reactive.Unit, client *kube.Client, names []string) 
 
 // removeStockFiles deletes what the stock charm may have left on a unit that is being removed.
 func (f Feature) removeStockFiles(u *reactive.Unit) (err error) {
-	if installed, _ := service.StockWebhook(u.Host); installed {
-		err = reactive.With(f.Services, func(_ *reactive.Unit, manager *service.Manager) error { return manager.RemoveStockWebhook() })(u)
+	if installed, _ := stock.Webhook(u.Host); installed {
+		err = reactive.With(f.Services, func(_ *reactive.Unit, manager *service.Manager) error { return stock.RemoveWebhook(manager) })(u)
 	}
 	files := append(u.Host.Glob(host.CDKDir+"/basic_auth.csv*"), host.StockWebhookDir, stock.AddonsKubeconfig)
 	return cmp.Or(u.Host.RemoveEach(files...), err)

@@ -35,7 +35,7 @@ func (f Feature) takeOverUnit(u *reactive.Unit) error {
 		return err
 	}
 	if !stock.HasServed(u.Host) {
-		return manager.RemoveStockWebhook()
+		return stock.RemoveWebhook(manager)
 	}
 	// This comes first, so that a unit which blocks below locks nobody out.
 	replaced, err := replaceDeadWebhook(u, manager)
@@ -66,7 +66,7 @@ func (f Feature) takeOverUnit(u *reactive.Unit) error {
 
 // stockRanLast costs a unit that Muster runs only a look at two files.
 func stockRanLast(u *reactive.Unit) bool {
-	if installed, replaced := service.StockWebhook(u.Host); installed {
+	if installed, replaced := stock.Webhook(u.Host); installed {
 		return !replaced || !mark.Exists(u.Host)
 	}
 	// Up to 1.18 there is no webhook to tell by.

@@ -18,7 +18,7 @@ const standInPatience = 15 * time.Second
 // replaceDeadWebhook reports whether the stock webhook had died. It cannot start
 // again, and until something takes its place the unit refuses every token.
 func replaceDeadWebhook(u *reactive.Unit, manager *service.Manager) (replaced bool, err error) {
-	if installed, _ := service.StockWebhook(u.Host); !installed || manager.StockWebhookRuns() {
+	if installed, _ := stock.Webhook(u.Host); !installed || stock.WebhookUnit.Runs(manager) {
 		return false, nil
 	}
 	return true, standIn(u, manager)
@@ -31,7 +31,7 @@ func secureTokens(u *reactive.Unit, manager *service.Manager, local *stock.Token
 		return reactive.Blocked("cannot take over: %v; the stock charm's tokens are in Secrets, so its API server must work first: "+
 			"see journalctl -u snap.kube-apiserver.daemon", err)
 	}
-	if installed, _ := service.StockWebhook(u.Host); installed && !replaced {
+	if installed, _ := stock.Webhook(u.Host); installed && !replaced {
 		return standIn(u, manager)
 	}
 	return nil
@@ -52,7 +52,7 @@ func standIn(u *reactive.Unit, manager *service.Manager) error {
 			return err
 		}
 	}
-	if err := manager.ReplaceStockWebhook(stock.WebhookAddress(u.Host)); err != nil {
+	if err := stock.ReplaceWebhook(u.Host, manager); err != nil {
 		return err
 	}
 	// Whoever needs the API server next says so if it is still not ready.
@@ -67,11 +67,11 @@ func standIn(u *reactive.Unit, manager *service.Manager) error {
 // removeStockWebhook waits until the API server has stopped asking it, and no
 // service has a stock token that a rotation could not replace.
 func removeStockWebhook(u *reactive.Unit, manager *service.Manager) error {
-	if manager.RunsStockService() {
+	if manager.RunsInherited() {
 		u.RunAgain()
 		return nil // That service's handler has said why.
 	}
-	if err := manager.RemoveStockWebhook(); err != nil {
+	if err := stock.RemoveWebhook(manager); err != nil {
 		return err
 	}
 	return mark.Clear(u.Host)
