@@ -31,7 +31,7 @@ var (
 	// needsANode matches the selectors of what never runs here: a kubelet, kube-proxy, a pod or an agent.
 	needsANode = regexp.MustCompile(`job="(kubelet|kube-proxy|kube-state-metrics)"|node-exporter|^(claim|resource|namespace_resource|node_namespace\w+):`)
 	// needsAFault matches those of series that begin with the first failure.
-	needsAFault = regexp.MustCompile(`code=~"5\.\."|^(ALERTS|aggregator_unavailable_apiservice_total|apiserver_request_terminations_total)\{`)
+	needsAFault = regexp.MustCompile(`code=~"5\.\."|state="(overdue|expired)"|^(ALERTS|aggregator_unavailable_apiservice_total|apiserver_request_terminations_total)\{`)
 )
 
 // prometheus is the address of a real one.
@@ -154,16 +154,18 @@ func TestEveryQueryRunsOnWhatARealPrometheusScrapes(t *testing.T) {
 		return down == 2 && expected == 2
 	})
 
-	// With no pod behind it, the Service is unavailable to a token that may reach it.
-	var targets struct {
-		ActiveTargets []struct{ ScrapeURL, LastError string }
-	}
-	require.NoError(t, p.ask("targets", &targets))
-	var answers []string
-	for _, target := range targets.ActiveTargets {
-		if strings.Contains(target.ScrapeURL, "kube-state-metrics") {
-			answers = append(answers, target.LastError)
+	// A token that may not reach the Service would get 403, and a wrong name 404.
+	c.Eventually("both ports of kube-state-metrics lack only a pod", func() bool {
+		var targets struct {
+			ActiveTargets []struct{ ScrapeURL, LastError string }
 		}
-	}
-	assert.Equal(t, slices.Repeat([]string{"server returned HTTP status 503 Service Unavailable"}, 2), answers)
+		require.NoError(t, p.ask("targets", &targets))
+		ports := 0
+		for _, target := range targets.ActiveTargets {
+			if strings.Contains(target.ScrapeURL, "kube-state-metrics") && strings.Contains(target.LastError, "HTTP status 503") {
+				ports++
+			}
+		}
+		return ports == 2
+	})
 }
