@@ -27,8 +27,8 @@ options:
     default: auto
     description: |
       How tokens reach related units. `auto` and `secrets` use a Juju secret for
-      each unit that sends `schema_vers`, as the stock worker does from 1.32 on, and
-      the databag for the others. `databag` never uses secrets.
+      each unit of this model that sends `schema_vers`, as the stock worker does from
+      1.32 on, and the databag for the others. `databag` never uses secrets.
   pools:
     type: string
     default: ""

@@ -161,7 +161,7 @@ func (d *Draft) conflict(h, rival *Holder) string {
 		if sameAddress(h, rival) {
 			return fmt.Sprintf("node name %s is held by %s, and a pool with a narrow client-role shares no node; give each its own machine", node, rival.Name)
 		}
-		if h.findsEntryOf(rival) && d.Readable(rival) {
+		if h.findsEntryOf(rival) && d.InDatabag(rival) {
 			return fmt.Sprintf("node name %[1]s is held by %[2]s, whose tokens it runs on; rename one machine or remove one unit, then run revoke-tokens unit=%[2]s", node, rival.Name)
 		}
 		return fmt.Sprintf("node name %s is held by %s; rename one machine or remove one unit", node, rival.Name)

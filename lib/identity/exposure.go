@@ -27,12 +27,10 @@ func (l *Ledger) exposure(h *Holder) string {
 		return ""
 	case l.Settings.SecretsFrom == SchemaUnstated:
 		return "in the databag, as token-delivery says"
-	case h.Consumed:
-		return "in the databag, as Juju shares no secret with an offer that this model consumes"
+	case h.inAnotherModel():
+		return "in the databag, as the unit is in another model"
 	case h.Request.Schema == SchemaUnstated && !l.WantsSecret(h):
 		return "in the databag, as the charm cannot read a Juju secret"
-	case IsRemote(h.Application()):
-		return "shared with the whole application, as Juju grants no secret to one unit in another model"
 	case len(exposed) == 1 && exposed[0].State == Active && l.keeps(h, exposed[0].Role):
 		return "the client token was in the databag, and is kept for cilium's sake until rotate-tokens"
 	case len(exposed) > 0 || !l.WantsSecret(h):
@@ -69,6 +67,8 @@ func (l *Ledger) InDatabag(h *Holder) bool {
 	return !l.WantsSecret(h) || h.Secret.Content == "" && !slices.ContainsFunc(h.Tokens, private)
 }
 
+func (h *Holder) inAnotherModel() bool { return h.Consumed || IsRemote(h.Application()) }
+
 // Consume notes that a unit is behind an offer which this model consumes.
 func (d *Draft) Consume(h *Holder) { h.Consumed, d.changed = true, true }
 
@@ -89,6 +89,3 @@ func (l *Ledger) Claimed(h *Holder) *Holder {
 func (h *Holder) findsEntryOf(other *Holder) bool {
 	return h.Kind.Published() && other.Kind == h.Kind && other.Relation == h.Relation && other.Assigned == h.Request.User
 }
-
-// Readable reports whether the other units on a unit's relation can read its tokens.
-func (l *Ledger) Readable(h *Holder) bool { return l.InDatabag(h) || IsRemote(h.Application()) }

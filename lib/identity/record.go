@@ -89,9 +89,11 @@ func (h *Holder) OwnTokens() (map[Role]token.Value, bool) {
 	return tokens, len(tokens) > 0
 }
 
-// WantsSecret reports whether a unit's tokens travel in a Juju secret.
+// WantsSecret reports whether a unit's tokens travel in a Juju secret. None go so
+// to another model: there Juju keeps a worker's label on a secret that is gone,
+// and the worker could never read a second one.
 func (l *Ledger) WantsSecret(h *Holder) bool {
-	if h.Kind != Requirer || h.Assigned == "" || h.Consumed || l.Settings.SecretsFrom == SchemaUnstated {
+	if h.Kind != Requirer || h.Assigned == "" || h.inAnotherModel() || l.Settings.SecretsFrom == SchemaUnstated {
 		return false
 	}
 	if h.Request.Fault != "" {

@@ -78,7 +78,7 @@ func TestUnitsWithOneUserOnTwoRelationsGetTwoSecrets(t *testing.T) {
 	r.Settle()
 	r.requireServed(first, second, far)
 	assert.NotEqual(t, r.secretOf(first).URI, r.secretOf(second).URI)
-	assert.NotNil(t, r.secretOf(far))
+	assert.Nil(t, r.secretOf(far))
 }
 
 // Goal-state shows that a unit of this model is leaving. Nothing shows that a relation is.
@@ -92,7 +92,7 @@ func TestAUnitThatLeavesBeforeItsSecretIsMadeHoldsUpNoHook(t *testing.T) {
 		"unit":            {(*cluster.Cluster).AddPool, func(p *cluster.Pool) { p.Worker(0).Remove() }, 0},
 		"relation":        {(*cluster.Cluster).AddPool, func(p *cluster.Pool) { p.Relation.Remove() }, 1},
 		"remote unit":     {(*cluster.Cluster).AddRemotePool, func(p *cluster.Pool) { p.Worker(0).Remove() }, 0},
-		"remote relation": {(*cluster.Cluster).AddRemotePool, func(p *cluster.Pool) { p.Relation.Remove() }, 1},
+		"remote relation": {(*cluster.Cluster).AddRemotePool, func(p *cluster.Pool) { p.Relation.Remove() }, 0},
 	} {
 		for steps := range 25 {
 			r := newRig(t, cluster.Options{Unwatched: true, Config: map[string]string{"token-delivery": "secrets"}}, 0)

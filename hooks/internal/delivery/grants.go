@@ -87,9 +87,6 @@ func (g *grants) allow(id hooktool.RelationID, h *identity.Holder) bool {
 		return false // A failed commit would undo a revocation, and nothing retries an action.
 	}
 	safe := !g.doubted[h.Relation] && (u.Env.Relation != id || !model.InRelationHook(u, "departed"))
-	if identity.IsRemote(h.Application()) {
-		return safe
-	}
 	goal := model.GoalOf(u)
 	related := goal.Relations[id.Endpoint]
 	if _, local := related[h.Application()]; local {
@@ -110,7 +107,7 @@ func (g *grants) grant(id hooktool.RelationID, h *identity.Holder, secret identi
 	if g.held[h.Name] && g.uncommitted[h.Name] == secret.Label {
 		return nil
 	}
-	return g.u.Juju.GrantSecret(secret.URI, id, grantee(h))
+	return g.u.Juju.GrantSecret(secret.URI, id, h.Name)
 }
 
 // finish leaves the note to the very end of the hook, so that one which dies
@@ -136,18 +133,4 @@ func (g *grants) finish() {
 	})
 }
 
-// grantee is the unit, or "" for its whole application: Juju cannot grant a
-// secret to one unit in another model.
-func grantee(h *identity.Holder) string {
-	if identity.IsRemote(h.Application()) {
-		return ""
-	}
-	return h.Name
-}
-
-func granteeTag(h *identity.Holder) string {
-	if grantee(h) == "" {
-		return "application-" + h.Application()
-	}
-	return "unit-" + strings.ReplaceAll(h.Name, "/", "-")
-}
+func granteeTag(h *identity.Holder) string { return "unit-" + strings.ReplaceAll(h.Name, "/", "-") }

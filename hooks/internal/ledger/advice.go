@@ -71,7 +71,7 @@ func claimants(u *reactive.Unit, l *identity.Ledger, selected []*identity.Holder
 		switch {
 		case holder == nil:
 			continue
-		case l.Readable(holder):
+		case l.InDatabag(holder):
 			warnings = append(warnings, fmt.Sprintf("%[1]s asks on %[4]s for the name that %[2]s holds, so it runs on the tokens of %[2]s, and will take their successors. "+
 				"Rename or remove %[1]s, then: juju run %[3]s/leader revoke-tokens unit=%[2]s", h.Name, holder.Name, u.Env.Application(), h.Kind))
 		default:
