@@ -43,6 +43,10 @@ func main() {
 	if len(os.Args) > 1 || os.Getenv("JUJU_UNIT_NAME") == "" {
 		os.Exit(cli.Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr, builtVersion()))
 	}
+	// Juju 3 may run this hook on a new unit, with no hook tools and no unit name.
+	if os.Getenv("JUJU_DISPATCH_PATH") == "hooks/meter-status-changed" {
+		return
+	}
 	if err := runHook(); err != nil {
 		fmt.Fprintln(os.Stderr, "muster:", err)
 		os.Exit(1)

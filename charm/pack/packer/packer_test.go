@@ -103,6 +103,14 @@ func TestPackedCharm(t *testing.T) {
 		}
 	})
 
+	t.Run("ignores the hook that Juju runs without tools", func(t *testing.T) {
+		cmd := exec.Command("./dispatch")
+		cmd.Dir, cmd.Env = dir, []string{"JUJU_UNIT_NAME=unit-cp-0", "JUJU_DISPATCH_PATH=hooks/meter-status-changed"}
+		out, err := cmd.CombinedOutput()
+		assert.NoError(t, err)
+		assert.Empty(t, string(out))
+	})
+
 	t.Run("is the same every time", func(t *testing.T) {
 		_, again := pack(t)
 		assert.True(t, bytes.Equal(archive, again))
