@@ -193,7 +193,7 @@ func TestASecretsLifeKeepsItsContentOutOfArguments(t *testing.T) {
 	m.on(t, "a/0", func(c *hooktool.Client) {
 		_, err := c.SecretByLabel("key")
 		require.NoError(t, err)
-		require.NoError(t, c.SetSecret(uri, hooktool.Bag{"token": private + "\n"}))
+		require.NoError(t, c.SetSecret(uri, "key", hooktool.Bag{"token": private + "\n"}))
 		content, err := c.SecretByLabel("key")
 		require.NoError(t, err)
 		assert.Equal(t, private+"\n", content["token"], "the earlier read is forgotten")
@@ -202,8 +202,6 @@ func TestASecretsLifeKeepsItsContentOutOfArguments(t *testing.T) {
 		info, err := c.SecretInfo("key")
 		require.NoError(t, err)
 		assert.Equal(t, 2, info.Revision)
-		require.Error(t, c.RemoveSecretRevision(info.ID, 0))
-		require.NoError(t, c.RemoveSecretRevision(info.ID, 1))
 
 		ids, err := c.SecretIDs()
 		require.NoError(t, err)
@@ -211,6 +209,9 @@ func TestASecretsLifeKeepsItsContentOutOfArguments(t *testing.T) {
 		label, err := c.SecretLabel(ids[0])
 		require.NoError(t, err)
 		assert.Equal(t, "key", label)
+
+		require.Error(t, c.RemoveSecretRevision(info.ID, 0))
+		require.NoError(t, c.RemoveSecretRevision(info.ID, 1))
 	})
 	assert.Equal(t, []int{2}, m.Secrets()[0].Revisions)
 	assert.Equal(t, []string{"b/0"}, m.Secrets()[0].Grantees)
@@ -238,7 +239,7 @@ func TestSecretFilesArePrivateAndDoNotOutliveTheCall(t *testing.T) {
 			}
 			return "", failure
 		}), hooktool.Env{Unit: "a/0"}, scratch)
-		assert.Equal(t, failure, c.SetSecret("secret:x", hooktool.Bag{"token": private}))
+		assert.Equal(t, failure, c.SetSecret("secret:x", "key", hooktool.Bag{"token": private}))
 		assert.Equal(t, []string{"drwx------", "-rw-------"}, modes)
 		left, err := os.ReadDir(scratch)
 		require.NoError(t, err)

@@ -30,9 +30,10 @@ func (c *Client) AddSecret(label string, content Bag) (uri string, err error) {
 }
 
 // SetSecret replaces the whole content of a secret. Before Juju 3.6 equal
-// content also makes a revision, so compare first.
-func (c *Client) SetSecret(uri string, content Bag) error {
-	_, err := c.sendSecret("changed "+uri, "secret-set", content, uri)
+// content also makes a revision, so compare first. Unless it is given the label
+// again, Juju answers the rest of the hook's reads by label with the old content.
+func (c *Client) SetSecret(uri, label string, content Bag) error {
+	_, err := c.sendSecret("changed "+uri, "secret-set", content, uri, "--label", label)
 	return err
 }
 
@@ -46,7 +47,7 @@ func (c *Client) PutSecret(label string, content Bag) (uri string, err error) {
 		return "", err
 	}
 	// A unit in another model needs the long form.
-	return "secret://" + c.env.ModelUUID + "/" + SecretID(info.ID), c.SetSecret(info.ID, content)
+	return "secret://" + c.env.ModelUUID + "/" + SecretID(info.ID), c.SetSecret(info.ID, label, content)
 }
 
 // SecretID returns the bare id in either form of a secret's URI.

@@ -141,7 +141,7 @@ func TestAClientFollowsASecretButNotSecretChanged(t *testing.T) {
 	assert.Equal(t, token.Value("one"), w.Client)
 
 	content["client-token"] = "two"
-	onLeader(func(c *hooktool.Client) error { return c.SetSecret(uri, content) })
+	onLeader(func(c *hooktool.Client) error { return c.SetSecret(uri, "l", content) })
 	assert.Equal(t, token.Value("one"), w.Client)
 	r.SetUnitBag(leader, juju.Bag{"nudge": "1"})
 	m.Settle()

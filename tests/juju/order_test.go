@@ -25,8 +25,8 @@ func TestANewUnitStartsBeforeItJoins(t *testing.T) {
 	f.s0.Settle()
 	assert.Equal(t, []string{
 		`install exit 2: invalid value "1" for option -r: relation not found`,
-		"peer-relation-created null", "out-relation-created null", "leader-elected null", "config-changed null", "start null",
-		"out-relation-changed null",
+		"peer-relation-created []", "out-relation-created []", "leader-elected []", "config-changed []", "start []",
+		"out-relation-changed []",
 		`out-relation-joined ["c/0"]`, `out-relation-changed ["c/0"]`,
 		`out-relation-joined ["c/0","c/1"]`, `out-relation-changed ["c/0","c/1"]`,
 	}, seen)
@@ -134,7 +134,7 @@ func TestADyingLeaderSeesEveryoneDepart(t *testing.T) {
 	f.s0.Remove()
 	assert.Equal(t, []string{"peer-departed s/0"}, hooksOf(f.s1, f.s1.Settle()), "others hear first")
 	assert.Contains(t, exec(f.s0, "goal-state --format=json"), `"s/0":{"status":"dying"`)
-	assert.Equal(t, []string{`departed s/0 ["c/1"] ["out:1"] true`, `departed s/0 null ["out:1"] true`, `broken  null ["out:1"] true`}, departures(f))
+	assert.Equal(t, []string{`departed s/0 ["c/1"] ["out:1"] true`, `departed s/0 [] ["out:1"] true`, `broken  [] ["out:1"] true`}, departures(f))
 	ran := hooksOf(f.s0, f.History)
 	assert.Equal(t, []string{"stop", "remove"}, ran[len(ran)-2:])
 	assert.NotContains(t, ran, "peer-broken")
@@ -142,11 +142,14 @@ func TestADyingLeaderSeesEveryoneDepart(t *testing.T) {
 	assert.Contains(t, hooksOf(f.s1, f.History), "leader-elected")
 }
 
-func TestARemovedRelationLeavesTheIDsInBroken(t *testing.T) {
-	f := settled(t)
-	f.rel.Remove()
-	assert.Equal(t, []string{`departed c/0 ["c/1"] ["out:1"] true`, `departed c/1 null ["out:1"] true`, `broken  null null true`}, departures(f))
-	assert.True(t, f.rel.Gone())
+func TestOnlyJuju4HidesARemovedRelationInBroken(t *testing.T) {
+	for juju4, ids := range map[bool]string{false: `["out:1"]`, true: "[]"} {
+		f := newFixture(t, juju.Options{Juju4: juju4})
+		f.Settle()
+		f.rel.Remove()
+		assert.Equal(t, []string{`departed c/0 ["c/1"] ["out:1"] true`, `departed c/1 [] ["out:1"] true`, "broken  [] " + ids + " true"}, departures(f))
+		assert.True(t, f.rel.Gone())
+	}
 }
 
 func TestANameCanBeDeployedAgainOnceItIsGone(t *testing.T) {

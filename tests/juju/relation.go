@@ -110,11 +110,14 @@ func (m *Model) addRelation(a, b *end) *Relation {
 	return r
 }
 
-// String names the relation as juju status does.
+// String returns Juju's key for the relation, which has the requirer first.
 func (r *Relation) String() string {
 	var names []string
 	for _, e := range r.distinctEnds() {
 		names = append(names, fmt.Sprintf("%s:%s", e.app.Name, e.endpoint))
+	}
+	if first, _ := r.ends[0].app.charm.endpoint(r.ends[0].endpoint); first.Role == charm.RoleProvider {
+		slices.Reverse(names)
 	}
 	return strings.Join(names, " ")
 }

@@ -216,6 +216,18 @@ func (s *secret) readableBy(u *Unit) bool {
 	})
 }
 
+// label gives a secret a reader's own label, unless another has it. Removing a
+// secret frees the label only in the secret's own model.
+func (u *Unit) label(s *secret, label string) bool {
+	if slices.ContainsFunc(u.Application.relations, func(r *Relation) bool { return r.crossModel && r.otherEnd(u.Application).app == s.owner.app }) {
+		if cmp.Or(u.farLabels[label], s.id) != s.id {
+			return false
+		}
+		u.farLabels = put(u.farLabels, map[string]string{label: s.id})
+	}
+	return u.model.bindLabel(owner{u.Application, u}, label, s.id) == nil
+}
+
 // track pins u to the newest revision.
 func (s *secret) track(u *Unit) {
 	s.readers[u] = reader{label: s.readers[u].label, tracks: s.latest, toldOf: s.latest}

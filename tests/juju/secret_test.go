@@ -65,6 +65,36 @@ func TestAGrantAdmitsOneUnitAndEndsWithItsRelation(t *testing.T) {
 	assert.Equal(t, denied, exec(f.c1, get))
 }
 
+func TestWhatAHookSeesOfItsOwnChangesToSecrets(t *testing.T) {
+	f := settled(t)
+	assert.Len(t, exec(f.s0, "secret-add key=v", "secret-ids"), 20)
+	uri := exec(f.s0, "secret-add --label mine key=one")
+	assert.Equal(t, "key: one", exec(f.s0, "secret-set "+uri+" key=two", "secret-get --refresh --label mine"))
+	assert.Equal(t, "key: three", exec(f.s0, "secret-set "+uri+" --label mine key=three", "secret-get --refresh --label mine"))
+	assert.Equal(t, "key: four", exec(f.s0, "secret-set "+uri+" key=four", "secret-get --refresh "+uri))
+}
+
+func TestOnlyAHooksLastGrantOnARelationCounts(t *testing.T) {
+	f := settled(t)
+	grant := "secret-grant " + exec(f.s0, "secret-add key=v") + " -r " + f.r
+	exec(f.s0, grant+" --unit c/0", grant+" --unit c/1")
+	assert.Equal(t, []string{"c/1"}, f.Secrets()[0].Grantees)
+}
+
+func TestALabelOutlivesItsSecretInAnotherModel(t *testing.T) {
+	f := settled(t)
+	far := f.Deploy("far", client, 1).Units()[0]
+	remote := f.RelateAcrossModels("s:out", "far:in")
+	f.Settle()
+	for _, want := range []string{"key: v", "already exists"} {
+		uri := exec(f.s0, "secret-add key=v")
+		exec(f.s0, fmt.Sprint("secret-grant ", uri, " -r ", remote.ID), "secret-grant "+uri+" -r "+f.r)
+		assert.Equal(t, "key: v", exec(f.c0, "secret-get --label theirs "+uri))
+		assert.Contains(t, exec(far, "secret-get --label theirs "+uri), want)
+		exec(f.s0, "secret-remove "+uri)
+	}
+}
+
 func TestSomeGrantsFailOnlyAtCommit(t *testing.T) {
 	f := settled(t)
 	far := f.Deploy("far", client, 1).Units()[0]

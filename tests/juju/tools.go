@@ -132,6 +132,10 @@ func (t tool) parse(args []string) (*invocation, error) {
 			continue
 		}
 		name, value, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		if !strings.HasPrefix(arg, "--") {
+			// After one dash a name is one letter, and the rest is its value.
+			arg, name, value, hasValue = arg[:2], arg[1:2], arg[2:], len(arg) > 2
+		}
 		switch {
 		case slices.Contains(t.switches, name):
 			if value != "false" {
@@ -180,6 +184,9 @@ func pairs(args []string) (Bag, error) {
 // pick returns the whole bag for no key or "-", and otherwise one value or nil.
 func pick(bag Bag, key string) any {
 	if key == "" || key == "-" {
+		if bag == nil {
+			return Bag{}
+		}
 		return bag
 	}
 	if value, ok := bag[key]; ok {

@@ -45,13 +45,19 @@ func (c *Context) runs(hook relationHook, v *view) bool {
 	return c.event.view == v && c.event.relationHook == hook
 }
 
+// hides reports whether the agent leaves out the relation that this hook breaks.
+// It means to, but in Juju 3 it goes by the relation's life as it first saw it.
+func (c *Context) hides(v *view) bool {
+	return c.runs(broken, v) && (v.relation.suspended || v.relation.dying && c.Unit.model.juju4)
+}
+
 func relationIDs(c *Context, in *invocation) (any, error) {
 	if in.arg(0) == "" {
 		return nil, usage("no endpoint name specified")
 	}
-	var ids []string
+	ids := []string{}
 	for _, v := range c.Unit.views {
-		if v.local.endpoint == in.arg(0) && (!c.runs(broken, v) || !v.relation.ending()) {
+		if v.local.endpoint == in.arg(0) && !c.hides(v) {
 			ids = append(ids, v.id())
 		}
 	}
@@ -67,7 +73,7 @@ func relationList(c *Context, in *invocation) (any, error) {
 	if in.has("app") {
 		return v.remote.alias, nil
 	}
-	var units []string
+	units := []string{}
 	for name := range v.members {
 		if name != c.event.remoteUnit || !c.runs(departed, v) {
 			units = append(units, name)

@@ -156,15 +156,16 @@ func secretGet(c *Context, in *invocation) (any, error) {
 		s.track(u)
 	}
 	if r := s.readers[u]; label != "" && !s.owner.includes(u) {
-		if err := u.model.bindLabel(owner{u.Application, u}, label, s.id); err != nil {
-			return nil, err
+		if !u.label(s, label) {
+			return nil, errors.Errorf("getting latest secret revision: secret label %q for consumer %q already exists", label, tag(u.Name))
 		}
 		r.label = label
 		s.readers[u] = r
 	}
 	revision := s.readers[u].tracks
 	if in.has("peek") || in.has("refresh") {
-		if update := c.held.updates[s.id]; update != nil && update.content != nil {
+		// A label alone finds this hook's new content only if secret-set named that label too.
+		if update := c.held.updates[s.id]; update != nil && update.content != nil && (in.arg(0) != "" || update.label == label) {
 			update.track = update.track || in.has("refresh")
 			return update.content, nil
 		}
@@ -176,10 +177,11 @@ func secretGet(c *Context, in *invocation) (any, error) {
 	return s.revisions[revision], nil
 }
 
-// managedSecret finds a secret that this unit may change, and no other.
+// managedSecret finds a secret that this unit may change, and no other. The
+// agent passes over one that the hook has removed, even in part.
 func (c *Context) managedSecret(uri, label string) (*secret, error) {
 	s, err := c.findSecret(uri, label)
-	manages := err == nil && s.owner.includes(c.Unit) && (s.owner.unit != nil || c.isLeader())
+	manages := err == nil && c.held.removals[s.id] == nil && s.owner.includes(c.Unit) && (s.owner.unit != nil || c.isLeader())
 	if errors.Is(err, errors.NotFound) || err == nil && !manages {
 		return nil, errors.NotFoundf("secret %q", cmp.Or(label, uri))
 	}
@@ -188,7 +190,7 @@ func (c *Context) managedSecret(uri, label string) (*secret, error) {
 
 func secretIDs(c *Context, _ *invocation) (any, error) {
 	var ids []string
-	for _, s := range sortedValues(c.Unit.Application.model.secrets) {
+	for _, s := range slices.Concat(sortedValues(c.Unit.model.secrets), c.held.creates) {
 		if _, err := c.managedSecret(s.id, ""); err == nil {
 			ids = append(ids, s.id)
 		}
@@ -209,6 +211,9 @@ func secretInfoGet(c *Context, in *invocation) (any, error) {
 		kind = "unit"
 	}
 	info := map[string]any{"revision": s.latest, "label": s.label, "owner": kind}
+	if c.held.created[s.id] == nil {
+		info["rotation"] = "never"
+	}
 	if access := s.access(); len(access) > 0 {
 		info["access"] = access
 	}
@@ -219,12 +224,9 @@ func secretInfoGet(c *Context, in *invocation) (any, error) {
 func (s *secret) access() []Bag {
 	var access []Bag
 	for g := range s.grants {
-		target := "unit-" + strings.ReplaceAll(g.unit, "/", "-")
-		if g.unit == "" {
-			target = "application-" + g.relation.otherEnd(s.owner.app).alias
-		}
 		if !g.relation.dropped {
-			access = append(access, Bag{"target": target, "role": "view"})
+			scope := "relation-" + strings.NewReplacer(":", ".", " ", "#").Replace(g.relation.String())
+			access = append(access, Bag{"target": tag(cmp.Or(g.unit, g.relation.otherEnd(s.owner.app).alias)), "scope": scope, "role": "view"})
 		}
 	}
 	slices.SortFunc(access, func(a, b Bag) int { return cmp.Compare(a["target"], b["target"]) })
@@ -255,7 +257,10 @@ func secretGrant(c *Context, in *invocation) (any, error) {
 	if _, err := c.managedSecret(change.id, ""); err != nil {
 		return nil, err
 	}
-	c.held.grants = append(c.held.grants, change)
+	// The agent holds one grant for each secret and relation: the last.
+	c.held.grants = append(slices.DeleteFunc(c.held.grants, func(earlier grantChange) bool {
+		return earlier.id == change.id && earlier.grant.relation == change.grant.relation
+	}), change)
 	c.noteWrite("secret-grant", change.id, change.grant.unit)
 	return silent, nil
 }

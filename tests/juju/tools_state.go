@@ -8,10 +8,13 @@ const maxStateValue = 64 << 10
 // stateGet gives "" for a key that is not set. It shows the hook's own writes.
 func stateGet(c *Context, in *invocation) (any, error) {
 	state := merged(c.Unit.state, c.held.state)
-	if len(in.args) == 0 {
-		return state, nil
+	switch {
+	case len(in.args) > 0:
+		return state[in.args[0]], nil
+	case len(state) == 0:
+		return nil, nil
 	}
-	return state[in.args[0]], nil
+	return state, nil
 }
 
 func stateSet(c *Context, in *invocation) (any, error) {

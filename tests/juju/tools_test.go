@@ -26,23 +26,23 @@ func TestWhatAFollowerIsTold(t *testing.T) {
 		"relation-get -r 1 --format=json x c/0":                   "null",
 		"relation-get -r 1 --app k s":                             "exit 1: permission denied",
 		"relation-get -r 0 - c/0":                                 "exit 1: permission denied",
-		"relation-get -r 1 - c/9":                                 `exit 1: cannot read settings for unit "c/9" in relation "s:out c:in": unit "c/9": settings not found`,
+		"relation-get -r 1 - c/9":                                 `exit 1: cannot read settings for unit "c/9" in relation "c:in s:out": unit "c/9": settings not found`,
 		"relation-get -r 1 - c":                                   `exit 2: expected unit name, got application name "c"`,
 		"relation-list":                                           "exit 2: no relation id specified",
 		"relation-list -r 1 --app":                                "c",
-		"relation-ids --format=json nope":                         "null",
+		"relation-ids --format=json nope":                         "[]",
 		"relation-set -r 1 --app k=v":                             "exit 1: cannot write relation settings",
 		"status-set --application active":                         "exit 1: this unit is not the leader",
-		"status-set active -ready":                                "exit 2: option provided but not defined: -ready",
+		"status-set active -ready":                                "exit 2: option provided but not defined: -r",
 		"status-set error":                                        `exit 2: invalid status "error", expected one of [maintenance blocked waiting active]`,
 		"leader-set k=v":                                          "exit 1: cannot write leadership settings: cannot write settings: not the leader",
 		"secret-add key=v":                                        "exit 1: this unit is not the leader",
 		"config-get --format=json":                                `{"size":3}`,
 		"config-get --format=json --all":                          `{"name":null,"size":3}`,
-		"action-get":                                              "exit 1: not running an action",
+		"leader-get --format=json":                                "{}",
 		"network-get nope":                                        `exit 1: no network config found for binding "nope"`,
 		"unit-get nope":                                           `exit 2: unknown setting "nope"`,
-		"open-port http":                                          `exit 2: invalid port range "http"`,
+		"open-port http":                                          `exit 2: invalid port "http": strconv.Atoi: parsing "http": invalid syntax`,
 		"resource-get blob":                                       "/some/blob",
 		"resource-get blob extra":                                 `exit 2: unrecognized args: ["extra"]`,
 		"juju-log " + strings.Repeat("x", hooktool.MaxArgument+1): "exit -1: argument list too long",
@@ -153,6 +153,21 @@ func TestABrokenToolFailsUntilItIsMended(t *testing.T) {
 	assert.Equal(t, "exit 1: no luck", exec(f.s0, "goal-state"))
 	f.s0.MendTool("goal-state")
 	assert.Contains(t, exec(f.s0, "goal-state"), "c/1")
+}
+
+func TestOpenedPortsShowsTheHooksOwnChanges(t *testing.T) {
+	f := settled(t)
+	assert.Equal(t, `["1/tcp"]`, exec(f.s0, "open-port 1/tcp", "opened-ports --format=json"))
+	assert.Equal(t, "[]", exec(f.s0, "close-port 1/tcp", "opened-ports --format=json"))
+}
+
+func TestAHookIsNoAction(t *testing.T) {
+	f := settled(t)
+	var answer string
+	f.code = func(c *juju.Context) error { answer = call(c, "action-get"); return nil }
+	f.s0.UpdateStatus()
+	assert.Equal(t, "exit 1: not running an action", answer)
+	assert.Empty(t, exec(f.s0, "action-log hello"), "but juju exec is one")
 }
 
 func TestActions(t *testing.T) {

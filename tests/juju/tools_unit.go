@@ -2,6 +2,8 @@ package juju
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -132,12 +134,17 @@ func unitGet(c *Context, in *invocation) (any, error) {
 	return c.Unit.Address(), nil
 }
 
-func openedPorts(c *Context, _ *invocation) (any, error) { return c.Unit.OpenPorts(), nil }
+// openedPorts shows the hook's own changes.
+func openedPorts(c *Context, _ *invocation) (any, error) {
+	ports := put(maps.Clone(c.Unit.ports), c.held.ports)
+	maps.DeleteFunc(ports, func(_ string, open bool) bool { return !open })
+	return append([]string{}, sortedKeys(ports)...), nil
+}
 
 func changePort(name string, open bool) func(*Context, *invocation) (any, error) {
 	return func(c *Context, in *invocation) (any, error) {
 		if !portRange.MatchString(in.arg(0)) {
-			return nil, usage("invalid port range %q", in.arg(0))
+			return nil, usage("invalid port %[1]q: strconv.Atoi: parsing %[1]q: invalid syntax", in.arg(0))
 		}
 		c.held.ports = put(c.held.ports, map[string]bool{in.arg(0): open})
 		c.noteWrite(name, in.arg(0))
@@ -146,16 +153,30 @@ func changePort(name string, open bool) func(*Context, *invocation) (any, error)
 }
 
 func resourceGet(c *Context, in *invocation) (any, error) {
-	path, ok := c.Unit.Application.resources[in.arg(0)]
-	if !ok {
-		return nil, errors.Errorf("could not download resource: HTTP request failed: resource#%s/%s not found", c.Unit.Application.Name, in.arg(0))
+	u, name := c.Unit, in.arg(0)
+	if path, ok := u.Application.resources[name]; ok {
+		return verbatim(path), nil
 	}
-	return verbatim(path), nil
+	cause := fmt.Sprintf("resource#%s/%s", u.Application.Name, name)
+	if _, declared := u.charm.Meta.Resources[name]; declared {
+		cause = fmt.Sprintf("while getting resource from charmhub: resource %q", name)
+	}
+	return nil, errors.Errorf("could not download resource: HTTP request failed: Get https://192.0.2.1:17070/model/%s/units/%s/resources/%s: %s not found",
+		u.model.UUID, tag(u.Name), name, cause)
 }
 
+// tag returns the name by which Juju's API knows a unit or an application.
+func tag(name string) string {
+	if application, number, isUnit := strings.Cut(name, "/"); isUnit {
+		return "unit-" + application + "-" + number
+	}
+	return "application-" + name
+}
+
+// inAction admits juju exec too, which Juju runs as an action.
 func inAction(run func(*Context, *invocation) (any, error)) func(*Context, *invocation) (any, error) {
 	return func(c *Context, in *invocation) (any, error) {
-		if c.event.action == "" {
+		if c.event.action == "" && !c.event.exec {
 			return nil, errors.New("not running an action")
 		}
 		return run(c, in)

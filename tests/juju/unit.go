@@ -30,7 +30,9 @@ type Unit struct {
 	ports        map[string]bool
 	state        Bag
 	// secrets holds the ids of those that the unit owns or has read.
-	secrets     map[string]bool
+	secrets map[string]bool
+	// farLabels holds the ids of the secrets in other models that the unit has labelled.
+	farLabels   map[string]string
 	dying, gone bool
 
 	// What the agent has handled.

@@ -169,7 +169,7 @@ func (h hook) putSecret(r remote, user string, content juju.Bag) (uri string) {
 	case err == nil:
 		info, infoErr := h.tools.SecretInfo(user + "-creds")
 		h.check(infoErr)
-		uri, err = "secret:"+info.ID[strings.LastIndexAny(info.ID, ":/")+1:], h.tools.SetSecret(info.ID, content)
+		uri, err = "secret:"+info.ID[strings.LastIndexAny(info.ID, ":/")+1:], h.tools.SetSecret(info.ID, user+"-creds", content)
 	}
 	h.check(err)
 	h.check(h.tools.GrantSecret(uri, r.relation, r.unit))

@@ -38,8 +38,8 @@ func EachRelation(u *reactive.Unit, endpoint string, visit func(hooktool.Relatio
 	return nil
 }
 
-// HasEnded reports whether a relation that Juju still lists is over. Before 3.4
-// it lists the one that this hook breaks. One that was removed by force gets no
+// HasEnded reports whether a relation that Juju still lists is over. Juju 3
+// may list the one that this hook breaks. One that was removed by force gets no
 // hook, and is listed until the agent restarts: the only sign is that this
 // unit cannot read its own databag there.
 func HasEnded(u *reactive.Unit, id hooktool.RelationID) (bool, error) {
