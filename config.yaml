@@ -35,8 +35,9 @@ options:
     description: |
       A YAML list of rules for worker applications. A rule has `match` (a glob
       on the application name) and any of `labels` (a map), `taints` (a list of
-      `key[=value]:Effect`), `client-role`, `token-ttl` and `token-expiry`. Every
-      matching rule applies in order, and the last to set a value wins:
+      `key[=value]:Effect`), `client-role`, `ingress`, `name`, `token-ttl` and
+      `token-expiry`. Every matching rule applies in order, and the last to set
+      a value wins:
 
           - match: "*-gpu"
             labels: {node-role.kubernetes.io/gpu: ""}

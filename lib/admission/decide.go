@@ -20,7 +20,7 @@ import (
 )
 
 // serviceAccountsGroup marks the one caller that is no unit: calico's node
-// agent, which the registration sends here only when it relabels a Node.
+// agent, which the registration sends here only when it overreaches.
 const serviceAccountsGroup = "system:serviceaccounts"
 
 // caller is a unit's kubelet or client, and the rules that bind it.
@@ -36,7 +36,7 @@ func decide(r request, rules pools.Rules, nodeOf func(string) (string, bool)) re
 	c, isUnit := identify(r, rules)
 	switch {
 	case !isUnit && slices.Contains(r.UserInfo.Groups, serviceAccountsGroup):
-		return refuse(http.StatusForbidden, errors.New("cannot relabel a Node: every worker can get this account's token"))
+		return refuse(http.StatusForbidden, errors.New("cannot change more than the status of the pod's own Node: every worker can get this account's token"))
 	case !isUnit:
 		return response{Allowed: true}
 	case r.Resource.Resource == "nodes":
@@ -141,7 +141,7 @@ func (c caller) labelCure(key string, value *string) string {
 	case key != pools.StockLabel:
 		return fmt.Sprintf("labels: {%s: %q}", key, *value)
 	case c.name == "" && pools.CheckName(*value) == nil:
-		return "name: " + *value
+		return clients.NameCure + *value
 	}
 	return clients.LastResort
 }

@@ -69,7 +69,7 @@ func (r Rights) Summary() string {
 		may = append(may, "run its ingress once a rule gives the application's name")
 	}
 	if r.Calico {
-		may = append(may, "repeat calico's writes")
+		may = append(may, "repeat calico's writes, which shows etcd's key")
 	}
 	return strings.Join(may, "; ")
 }

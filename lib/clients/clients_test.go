@@ -43,8 +43,16 @@ func TestAdviceComesFromRecentWritesThatAreStillRefused(t *testing.T) {
 	} {
 		refusals, err := clients.Refusals(strings.NewReader(c.log), now.Add(-time.Minute))
 		require.NoError(t, err, name)
-		assert.Equal(t, c.want, rights(t, c.rules).Advice(refusals), name)
+		assert.Equal(t, c.want, rights(t, c.rules).Advice(refusals, nil), name)
 	}
+}
+
+func TestANameThatIsTakenIsNotAdvised(t *testing.T) {
+	nameless := clients.For("vm", pools.Pool{Settings: pools.Settings{ClientRole: pools.AutoRole}}, true, nil)
+	refusals, err := clients.Refusals(strings.NewReader(event(0, "get", "namespaces", "ingress-nginx-gpu", 403)), now)
+	require.NoError(t, err)
+	assert.Contains(t, nameless.Advice(refusals, []string{"cp"}), "{match: vm, name: gpu}")
+	assert.Contains(t, nameless.Advice(refusals, []string{"cp", "gpu"}), "gpu is another application's name here")
 }
 
 func TestWithoutAdmissionAPoolsRoleOnlyReads(t *testing.T) {

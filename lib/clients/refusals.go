@@ -23,6 +23,8 @@ const (
 	CureAnnotation = "cure"
 	// LastResort is the setting that allows everything.
 	LastResort = "client-role: " + pools.AdminRole
+	// NameCure, with a name after it, is the setting for a pool in another model.
+	NameCure = "name: "
 
 	// maxEvent holds a request and an answer of the largest size that the API server takes.
 	maxEvent = 8 << 20
@@ -138,7 +140,8 @@ func (r Refusal) names(t Target) bool {
 
 // Advice tells the operator of the first of the pool's refusals that its rights
 // still do not allow, and of the rule that would. It is "" if there is none.
-func (r Rights) Advice(refusals []Refusal) string {
+// It never advises a name that is taken, which would hand over that pool's ingress.
+func (r Rights) Advice(refusals []Refusal, taken []string) string {
 	for _, refused := range refusals {
 		if refused.Application != r.Application {
 			continue
@@ -146,6 +149,9 @@ func (r Rights) Advice(refusals []Refusal) string {
 		if cure := r.cure(refused); cure != "" {
 			// The worker chooses the words of its request.
 			request := unusual.ReplaceAllString(fmt.Sprintf("%.20s %.150s", refused.Verb, refused.Target), "?")
+			if name, ok := strings.CutPrefix(cure, NameCure); ok && name != r.Name && slices.Contains(taken, name) {
+				return fmt.Sprintf("pool %s was refused %s: %s is another application's name here; deploy it under one of its own", r.Application, request, name)
+			}
 			return fmt.Sprintf("pool %s was refused %s: pools rule {match: %[1]s, %[3]s} would allow it", r.Application, request, cure)
 		}
 	}
@@ -172,7 +178,7 @@ func (r Rights) cure(refused Refusal) string {
 	case ownIngress && (refused.Verb == "get" || refused.Verb == "create"):
 		return "" // The rules have changed since.
 	case r.Name == "" && refused.Verb == "get" && pools.CheckName(name) == nil:
-		return "name: " + name
+		return NameCure + name
 	}
 	return LastResort
 }

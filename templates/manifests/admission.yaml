@@ -91,7 +91,8 @@ webhooks:
           request.userInfo.groups.exists(g, g.startsWith('muster:clients:')) &&
           (authorizer.group('muster.juju.is').resource('stockobjects').check('write').allowed() ||
           !authorizer.requestResource.check({'CREATE': 'create', 'UPDATE': 'patch', 'DELETE': 'deletecollection'}[request.operation]).allowed())
-  # calico's agent runs on every worker and may patch any Node's status, which can change its labels too.
+  # calico's agent runs on every worker and may patch any Node's status, which can change its metadata too.
+  # It is held to the status of the Node that its pod is on.
   - name: calico.muster.juju.is
     clientConfig: *daemon
     admissionReviewVersions: [v1]
@@ -101,9 +102,12 @@ webhooks:
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [nodes/status], operations: [UPDATE]}
     matchConditions:
-      - name: calico-relabels
+      - name: calico-overreaches
         expression: >-
           request.userInfo.username == 'system:serviceaccount:kube-system:calico-node' &&
-          (object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}) ||
+          (request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([]).exists(node, node != request.name) ||
+          object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences ||
+          object.metadata.?finalizers != oldObject.metadata.?finalizers ||
+          object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}) ||
           ['muster.juju.is/unit', 'muster.juju.is/assigned'].exists(key,
           object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]))

@@ -55,7 +55,7 @@ func TestAWorkerHasTheRightsOfItsCharmsAndNoMore(t *testing.T) {
 	t.Run("calico repeats the control plane's writes", s.calicoSettles)
 	t.Run("no token of a worker reaches further", s.overreachIsRefused)
 	t.Run("the metrics token reads metrics alone", s.metricsAlone)
-	t.Run("calico's account relabels no Node", s.calicoRelabelsNothing)
+	t.Run("calico's account keeps to its own Node's status", s.calicoKeepsToItsNode)
 	t.Run("one rule brings back an administrator's rights", s.oneRuleRestores)
 	t.Run("a role of the operator's own is not held to the stock objects", s.ownRole)
 	t.Run("a rule denies a pool its ingress", s.ingressIsDenied)
@@ -141,6 +141,10 @@ func (s defaults) calicoSettles(t *testing.T) {
 	const apply = "apply --server-side --force-conflicts --field-manager=calico-calico -f -"
 	s.mustKubectl(t, s.cp.AdminToken(), manifest(t, "calico.yaml", "SUBNET", "192.0.2.0/24"), apply)
 	s.mustKubectl(t, s.vm.Client, manifest(t, "calico.yaml", "SUBNET", "198.51.100.0/24"), apply)
+
+	t.Log("As the threat model says, the answer to such a write shows calico's Secret.")
+	_, answer := s.cp.Do(s.vm.Client, http.MethodPatch, systemPath+"secrets/calico-etcd-secrets", "{}")
+	assert.Contains(t, string(answer), `"etcd-key":"a2V5"`)
 
 	t.Log("A worker that hears of a new option first is refused until the control plane has applied it.")
 	changed := manifest(t, "calico.yaml", "SUBNET", "192.0.2.0/24", `veth_mtu: "0"`, `veth_mtu: "1400"`)
@@ -247,15 +251,23 @@ func (s defaults) metricsAlone(t *testing.T) {
 	}
 }
 
-// calicoRelabelsNothing uses the token that any kubelet can get for calico's pod on its Node.
-func (s defaults) calicoRelabelsNothing(t *testing.T) {
-	status, answer := s.Admin(http.MethodPost, systemPath+"serviceaccounts/calico-node/token", `{"spec":{}}`)
+// calicoKeepsToItsNode uses the token that any kubelet can get for calico's pod on its Node.
+func (s defaults) calicoKeepsToItsNode(t *testing.T) {
+	s.MustAdmin(http.MethodPost, systemPath+"pods", `{"metadata":{"name":"agent"},
+		"spec":{"nodeName":"`+s.vm.Hostname+`","serviceAccountName":"calico-node","containers":[{"name":"agent","image":"agent"}]}}`, nil)
+	status, answer := s.Admin(http.MethodPost, systemPath+"serviceaccounts/calico-node/token", `{"spec":{"boundObjectRef":{"apiVersion":"v1","kind":"Pod","name":"agent"}}}`)
 	require.Equal(t, http.StatusCreated, status)
 	var minted struct{ Status struct{ Token string } }
 	require.NoError(t, json.Unmarshal(answer, &minted))
 	agent, path := token.Value(minted.Status.Token), corePath+"nodes/"+s.vm.Hostname+"/status?dryRun=All"
-	assert.Equal(t, http.StatusOK, s.status(agent, http.MethodPatch, path, `{"status":{"conditions":[{"type":"NetworkUnavailable","status":"False"}]}}`))
-	assert.Equal(t, http.StatusForbidden, s.status(agent, http.MethodPatch, path, `{"metadata":{"labels":{"juju-application":"gpu"}}}`))
+	const condition = `{"status":{"conditions":[{"type":"NetworkUnavailable","status":"False"}]}}`
+	assert.Equal(t, http.StatusOK, s.status(agent, http.MethodPatch, path, condition))
+	assert.Equal(t, http.StatusForbidden, s.status(agent, http.MethodPatch, corePath+"nodes/"+s.gpu.Hostname+"/status?dryRun=All", condition))
+	for _, metadata := range []string{
+		`"labels":{"juju-application":"gpu"}`, `"finalizers":["example.com/x"]`, `"ownerReferences":[{"apiVersion":"v1","kind":"Node","name":"x","uid":"1"}]`,
+	} {
+		assert.Equal(t, http.StatusForbidden, s.status(agent, http.MethodPatch, path, `{"metadata":{`+metadata+`}}`), metadata)
+	}
 }
 
 func (s defaults) ownRole(t *testing.T) {

@@ -27,8 +27,12 @@ func reportRefusals(u *reactive.Unit, all []clients.Rights, noDaemon bool) error
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		u.Warn("cannot look for refused writes: %v", err)
 	}
+	names := []string{u.Env.Application()}
 	for _, r := range all {
-		u.Warn("%s", r.Advice(refusals))
+		names = append(names, r.Name)
+	}
+	for _, r := range all {
+		u.Warn("%s", r.Advice(refusals, names))
 	}
 	return nil
 }
