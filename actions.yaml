@@ -137,7 +137,8 @@ user-create:
       type: string
       minLength: 1
       description: |
-        The user's name: any text of up to 1 KiB, but for the cluster's own names.
+        The user's name: any text of up to 1 KiB, but for the cluster's own names,
+        control characters, curly double quotes and a space at either end.
         Pass `--string-args` to `juju run` if YAML would read it as something else.
     groups:
       type: string

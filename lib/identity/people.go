@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,9 @@ import (
 // distinguished names fit.
 const maxPersonName = 1 << 10
 
+// stockKubelet matches the uids that the stock charm gives kubelets.
+var stockKubelet = regexp.MustCompile(`^kubelet-\d+$`)
+
 // Access is a token that an operator asks for on a person's behalf.
 type Access struct {
 	Groups []string
@@ -29,8 +33,10 @@ func (d *Draft) CreateUser(name string, g Access) (Token, error) {
 	switch {
 	case name == "" || len(name) > maxPersonName || name != strings.TrimSpace(name) || strings.ContainsFunc(name, unicode.IsControl):
 		return Token{}, errors.Errorf("cannot create user %s: a name is 1 to %d bytes of text, with no control character and no space at either end", quote(name), maxPersonName)
+	case strings.ContainsAny(name, "“”„"):
+		return Token{}, errors.Errorf("cannot create user %s: the token file takes no curly double quote; choose a name without one", quote(name))
 	// The name is the token's uid too, and a unit's name is its tokens' uid.
-	case reserved(name) || strings.HasPrefix(name, "kubelet") || unitName.MatchString(name):
+	case reserved(name) || stockKubelet.MatchString(name) || unitName.MatchString(name):
 		return Token{}, errors.Errorf("cannot create user %s: the name is reserved for the cluster itself; choose another", quote(name))
 	}
 	for _, group := range g.Groups {

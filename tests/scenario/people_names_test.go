@@ -19,7 +19,7 @@ func TestEveryNameThatADirectoryTakesGetsAFileOfItsOwn(t *testing.T) {
 	r := peopleRig(t)
 	long := strings.Repeat("é", 300)
 	names := []string{
-		"ann_lee", "ann+ops@corp.test", "o'brien", "Ann Lee", "Ann%20Lee", `CORP\ann`, "CN=Lee\\, Ann,OU=Ops,DC=corp,DC=test", "José", "李", "j",
+		"ann_lee", "kubelet-team@corp.test", "O’Brien", "ann+ops@corp.test", "o'brien", "Ann Lee", "Ann%20Lee", `CORP\ann`, "CN=Lee\\, Ann,OU=Ops,DC=corp,DC=test", "José", "李", "j",
 		"https://sso.corp.test#ann", "../ann", "..", `ann "al" lee`, "$(id);*", "-rf", "ann@juju-cluster", strings.Repeat("a", 239), long + "a", long + "b",
 	}
 	files := map[string]string{}

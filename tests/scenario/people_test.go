@@ -64,6 +64,7 @@ func TestABadUserIsRefused(t *testing.T) {
 	for _, name := range []string{"admin", "system:node:n1", "kube-proxy", "kubelet-0", "muster:vm", "vm/0"} {
 		r.fails(r.Leader(), "user-create", juju.Params{"name": name}, "reserved")
 	}
+	r.fails(r.Leader(), "user-create", juju.Params{"name": "Ann “Al” Lee"}, "choose a name without one")
 	for _, groups := range []string{"dev\nops", `dev"`, "“dev”"} {
 		r.fails(r.Leader(), "user-create", juju.Params{"name": "ann", "groups": groups}, "group")
 	}
