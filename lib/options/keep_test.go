@@ -37,3 +37,22 @@ func TestAnOptionThatWasNeverValidIsNotKept(t *testing.T) {
 	assert.NotContains(t, choice.Kept, "labels")
 	assert.JSONEq(t, `"secrets"`, string(choice.Kept["token-delivery"]))
 }
+
+func TestEveryOptionThatCanBeRefusedKeepsItsValue(t *testing.T) {
+	good := configured(t, nil)
+	kept := options.Kept(nil).Choose(good, options.Faults).Kept
+	var taken []string
+	for name, value := range kept {
+		if value[0] != '"' {
+			continue // Juju checks the other types.
+		}
+		choice := kept.Choose(configured(t, changes{name: "-[ =!"}), options.Faults)
+		if len(choice.Refused) == 0 {
+			taken = append(taken, name)
+			continue
+		}
+		assert.Equal(t, good, choice.InForce, name)
+		assert.Equal(t, kept, choice.Kept, name)
+	}
+	assert.Equal(t, []string{"pools"}, taken, "only lib/pools checks an option elsewhere")
+}

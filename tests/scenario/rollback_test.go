@@ -199,3 +199,17 @@ func TestAHookKilledAnywhereInARollbackStillGoesBack(t *testing.T) {
 		require.Equal(t, hooktool.Blocked, cp.Status.State, "killed at %d: %s", n, cp.Status.Message)
 	}
 }
+
+func TestAControllerManagerThatExitsOnlyWithTheLeaseGoesBackThen(t *testing.T) {
+	t.Parallel()
+	c := startServices(t, cluster.Options{})
+	cp := c.CP(0)
+	restartedBy(c, cp, settingOption(c, "controller-manager-extra-args", "v=fatal"))
+	require.Equal(t, hooktool.Active, cp.Status.State)
+
+	cp.Machine.ExitOn("fatal", "Error starting controllers")
+	cp.Machine.Crash("kube-controller-manager")
+	c.UpdateStatus()
+	assertRunsWith(t, c, "kube-controller-manager", "--v=2")
+	assertUnitStatus(t, cp, hooktool.Blocked, "cannot use option controller-manager-extra-args")
+}

@@ -38,6 +38,9 @@ type history struct {
 	// Good is the last configuration with which the service became ready, and Took is how long that took.
 	Good *configuration `json:"good,omitempty"`
 	Took time.Duration  `json:"took,omitempty"`
+	// Earlier holds the controller manager's options before their last change. On
+	// standby it does not read them all, so they may yet turn out to be bad.
+	Earlier options.Kept `json:"earlier,omitempty"`
 
 	// Refused is a change of options that was undone, and Undone is any other change that was.
 	Refused setback `json:"refused,omitzero"`

@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"regexp"
+
 	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/lib/component"
 	"github.com/muster-charm/muster/lib/options"
@@ -51,6 +53,13 @@ func planChange(u *reactive.Unit, name service.Name, release releasePlan, shared
 	if c.next, err = configure(raw); err != nil {
 		return nil, err
 	}
+	if c.failsWithLease() {
+		earlier, err := configure(raw.With(c.past.Earlier))
+		if err != nil {
+			return nil, err
+		}
+		c.past.Good, c.past.Earlier = &earlier, nil
+	}
 	if err := c.weighOptions(u, func(good options.Kept) (configuration, error) { return configure(raw.With(good)) }); err != nil {
 		return nil, err
 	}
@@ -65,6 +74,14 @@ func planChange(u *reactive.Unit, name service.Name, release releasePlan, shared
 		}
 	}
 	return c, c.save(u)
+}
+
+var controllersFail = regexp.MustCompile(`Error (starting|building) controllers`)
+
+// failsWithLease reports whether a controller manager that passed its trial on
+// standby has since got the lease, and exited.
+func (c *change) failsWithLease() bool {
+	return c.past.Earlier != nil && !c.manager.Running(c.name) && controllersFail.MatchString(c.manager.Complaint(c.next.Release, c.name))
 }
 
 // weighOptions puts the last good options in place of new ones that are not to

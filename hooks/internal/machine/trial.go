@@ -137,6 +137,9 @@ func (c *change) apply(u *reactive.Unit, to configuration, release releasePlan) 
 }
 
 func (c *change) approve(u *reactive.Unit, took time.Duration) error {
+	if c.name == service.ControllerManager && c.past.Good != nil && len(c.attempt.Options) > 0 {
+		c.past.Earlier = c.past.Good.Options
+	}
 	c.past.Good, c.past.Took, c.past.Stuck = &c.next, took, setback{}
 	if c.held == nil {
 		c.past.Undone = setback{}
