@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -56,6 +57,10 @@ func TestRulesFollowTheFileAndSurviveItsDamage(t *testing.T) {
 	assert.Equal(t, []string{"label gpu=yes is dropped: it belongs to another pool"}, first.Warnings)
 	assert.Contains(t, string(registerAfter("[{match: vm, labels: {tier: two}}]").Patch), `"tier":"two"`)
 	assert.Contains(t, string(registerAfter("- match: [").Patch), `"tier":"two"`)
+
+	require.NoError(t, os.Remove(file))
+	require.NoError(t, syscall.Mkfifo(file, 0o600))
+	assert.Contains(t, string(ask(t, handler, "CREATE", "vm/0", "muster:nodes:vm", lastCall).Patch), `"tier":"two"`)
 }
 
 func TestClientWithAWiderRoleIsStillHeldToItsOwnNode(t *testing.T) {

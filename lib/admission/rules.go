@@ -2,12 +2,12 @@ package admission
 
 import (
 	"io/fs"
-	"os"
 	"sync"
 
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/lib/pools"
+	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
 // rulesFile is the pools file, and the last good rules that it held.
@@ -33,7 +33,7 @@ func (f *rulesFile) load() (pools.Rules, error) {
 }
 
 func (f *rulesFile) refresh() error {
-	data, err := os.ReadFile(f.path)
+	data, err := tokenfile.ReadBytes(f.path) // It refuses a pipe, which would hang every review.
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/juju/errors"
 	"github.com/stretchr/testify/assert"
@@ -62,4 +63,10 @@ func TestTheLongestTextsStillStartAProcess(t *testing.T) {
 
 	results["z"] += "x"
 	assert.ErrorContains(t, client.ActionSet(results), `cannot set result "z"`)
+}
+
+func TestAToolThatHangsFails(t *testing.T) {
+	installTools(t, map[string]string{"tool": "exec /bin/sleep 3600"})
+	_, err := hooktool.Exec{Patience: 50 * time.Millisecond}.Run("tool", nil)
+	assert.ErrorContains(t, err, "it gave no answer in 50ms")
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -143,4 +144,12 @@ func TestFilesInTheLoginUsersHomeAreTheirs(t *testing.T) {
 		require.NoError(t, syscall.Stat(h.Path(host.UbuntuHome+path), &stat))
 		assert.EqualValues(t, owner, stat.Uid, path)
 	}
+}
+
+func TestACommandThatHangsEndsAtTheDeadline(t *testing.T) {
+	h := newHost(t)
+	write(t, h, "/usr/bin/stuck", "#!/bin/sh\nexec /bin/sleep 3600\n", 0o755)
+	h.Deadline = time.Now().Add(50 * time.Millisecond)
+	_, err := h.Run("stuck")
+	assert.ErrorContains(t, err, "cannot run stuck: it ran out of time")
 }

@@ -75,7 +75,7 @@ type Settings struct {
 	// SecretsFrom is the least that a unit must offer to be sent a Juju secret.
 	// SchemaUnstated means that no unit is.
 	SecretsFrom Schema `json:"secrets-from,omitempty"`
-	// NoDelivery says that token-delivery or pools has never been valid.
+	// NoDelivery says that token-delivery, token-expiry or pools has never been valid.
 	NoDelivery bool   `json:"no-delivery,omitempty"`
 	Pools      string `json:"pools,omitempty"`
 }

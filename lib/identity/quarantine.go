@@ -92,3 +92,12 @@ func (d *Draft) takeQuarantines(from string, r Report) {
 func (h *Holder) holdsAny(ids map[string]bool) bool {
 	return slices.ContainsFunc(h.Tokens, func(t Token) bool { return ids[t.ID()] })
 }
+
+func (l *Ledger) tokenIDsOf(unit string) (ids []string) {
+	for _, h := range l.namesakes(unit) {
+		for _, t := range h.Tokens {
+			ids = append(ids, t.ID())
+		}
+	}
+	return ids
+}

@@ -34,6 +34,8 @@ type Outcome struct {
 	Queued []string
 	// Quarantined are the units that a rotation passed over, as it did not name them.
 	Quarantined []string
+	// Spared are the ids of the tokens that a unit keeps, though it is now quarantined.
+	Spared []string
 	// Borrowers are the holders that also knew a shared token, which lives on.
 	Borrowers []string
 }
@@ -71,9 +73,24 @@ func (d *Draft) Revoke(s Selector, reissue bool, reason string) (Outcome, error)
 		}
 		if !reissue && h.Kind.Rotates() {
 			d.setQuarantine(h.Name, true)
+			if s.TokenID != "" {
+				out.Spared = d.tokenIDsOf(h.Name)
+			}
 		}
 	}
 	return out, nil
+}
+
+// RevokeForeign ends those of the tokens that the ledger has never known, and counts them.
+func (d *Draft) RevokeForeign(tokens []Foreign) (count int) {
+	index := d.Index()
+	for _, f := range tokens {
+		if index.Adoptable(f.Value) == nil {
+			d.Revoked, d.changed = append(d.Revoked, f.Value.Hash()), true
+			count++
+		}
+	}
+	return count
 }
 
 // Select returns the holders that s selects, or an error with the valid choices.

@@ -106,6 +106,9 @@ func (w *world) endBadDay() {
 		w.typed["token-delivery"] = "secrets"
 		w.App.SetConfig(map[string]string{"token-delivery": "secrets"})
 	}
+	if w.typed["token-expiry"] == "hrad" {
+		w.App.ResetConfig("token-expiry")
+	}
 	w.App.ResetConfig("pools")
 }
 

@@ -140,6 +140,7 @@ func (w *world) revoke(t *rapid.T) {
 	if leader := w.App.Leader(); leader != nil && rapid.IntRange(0, 3).Draw(t, "commit") == 3 {
 		pick(t, "leader", where(w.units, (*unit).IsLeader)).failCommit()
 	}
+	w.quarantining = quarantine
 	if w.act(t, "revoke-tokens", params) && quarantine {
 		for _, k := range w.workers {
 			k.quarantined = k.quarantined || selects(k.uid)

@@ -41,6 +41,9 @@ func (w *world) checkHook(record *juju.Record) {
 		for _, f := range where(w.fates, w.revoking) {
 			f.mayEnd, f.revoked = true, f.revoked || record.Failure == "" && record.Err == nil
 		}
+		for _, k := range w.workers {
+			k.mayBeQuarantined = k.mayBeQuarantined || record.Err != nil && w.quarantining && w.revoking(&fate{Row: tokenfile.Row{UID: k.uid}})
+		}
 		if record.Err != nil && len(ran) > 0 {
 			w.crashes = append(w.crashes, crashedRevocation{by: ran[0], at: w.Now(), selects: w.revoking})
 		}
@@ -167,7 +170,7 @@ func serves(u *unit) bool { return u.Host.Exists(component.TokenFile(service.Sch
 func (w *world) follow(k *worker) {
 	fates := w.fatesOf(k)
 	misnamed := func(f *fate) bool { return f.Role == "kubelet" && f.User != k.User() && !w.Refuses(f.Token) }
-	if k.Dying() || k.Gone() || k.pool == w.far && w.interrupted || len(where(fates, misnamed)) > 0 {
+	if k.Dying() || k.Gone() || k.mayBeQuarantined || k.pool == w.far && w.interrupted || len(where(fates, misnamed)) > 0 {
 		for _, f := range fates {
 			f.mayEnd = true
 		}
@@ -278,7 +281,7 @@ func (w *world) checkHolders() {
 	}
 	for _, k := range where(w.stayingWorkers(), func(k *worker) bool { return !cutOff(k) }) {
 		rivals := claimants[strings.ToLower(k.User())]
-		served, quarantined := where(rivals, w.isServed), where(rivals, func(k *worker) bool { return k.quarantined })
+		served, quarantined := where(rivals, w.isServed), where(rivals, func(k *worker) bool { return k.quarantined || k.mayBeQuarantined })
 		require.True(w.t, len(served) == 1 || len(served) == 0 && len(quarantined) > 0, "of %v, which ask for %s, %v are served", rivals, k.User(), served)
 		require.Empty(w.t, k.Conflicts, "the units tell %s different things", k)
 	}

@@ -35,8 +35,9 @@ type world struct {
 	byToken map[token.Value]*fate
 
 	// revoking picks the tokens of the action that is running, if it revokes any.
-	revoking func(*fate) bool
-	crashes  []crashedRevocation
+	revoking     func(*fate) bool
+	quarantining bool
+	crashes      []crashedRevocation
 	// hard says that hard expiry has been in force at some time.
 	hard bool
 	// rollingBack says that workers may have been sent back to old tokens.
@@ -86,6 +87,8 @@ type worker struct {
 	uid         string
 	held        charms.Tokens
 	quarantined bool
+	// mayBeQuarantined says that an action to that end has crashed.
+	mayBeQuarantined bool
 }
 
 // unit is a control-plane unit.

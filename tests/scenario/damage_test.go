@@ -105,6 +105,34 @@ func TestARestoreUndoesNoRename(t *testing.T) {
 	assert.Contains(t, r.Leader().Status.Message, "node name shared is held by vm/0")
 }
 
+func TestARestoreUndoesNoRenameHoweverLongTheAgentIsDown(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Units: 2}, 1)
+	w := r.vm.Worker(0)
+	w.AskForNode("first")
+	r.Settle()
+	backup := r.Snapshot()
+	w.AskForNode("second")
+	r.Settle()
+	held := w.Tokens
+
+	w.Pause()
+	r.Restore(backup)
+	r.pass(time.Hour)
+	r.CP(1).Elect()
+	r.pass(day)
+	r.requireAccepted(held.All()...)
+	assert.Contains(t, r.Leader().Status.Message, "a restore may have put back the former name that vm/0 asks for")
+
+	w.Resume()
+	r.UpdateStatus()
+	r.requireServed(w)
+	w.AskForNode("first") // It has said its own name again since, so this is meant.
+	r.UpdateStatus()
+	who, _ := r.Leader().Review(w.Kubelet)
+	assert.Equal(t, "system:node:first", who.User)
+}
+
 func TestAWorkerThatARestoreLeavesAsleepIsWokenToAskAgain(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, cluster.Options{}, 1)

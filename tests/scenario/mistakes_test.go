@@ -23,7 +23,7 @@ func (r rig) forbidTokensInDatabags() {
 
 func TestATypoAtDeploymentPublishesNoToken(t *testing.T) {
 	t.Parallel()
-	for option, values := range map[string][2]string{"token-delivery": {"secerts", "secrets"}, "pools": {"- match: [", ""}} {
+	for option, values := range map[string][2]string{"token-delivery": {"secerts", "secrets"}, "token-expiry": {"hrad", "hard"}, "pools": {"- match: [", ""}} {
 		config := map[string]string{"token-delivery": "secrets"}
 		config[option] = values[0]
 		r := rig{Cluster: cluster.Start(t, cluster.Options{Config: config}), t: t}

@@ -103,7 +103,7 @@ func TestARevocationNeedsNoFreeSpaceAndOutlastsAReboot(t *testing.T) {
 		cp.FillDisk()
 	}
 	r.act("revoke-tokens", juju.Params{"unit": "vm/0"})
-	r.act("user-delete", juju.Params{"name": "ann"})
+	assert.Equal(t, "cp/1", r.act("user-delete", juju.Params{"name": "ann"})["pending"])
 	for _, cp := range r.ControlPlanes() {
 		require.NoError(t, os.Remove(cp.Host.Path(webhook.RevokedInMemory)))
 		cp.RestartWebhook()
@@ -244,7 +244,7 @@ func TestNoTextThatAnOperatorTypesShowsAToken(t *testing.T) {
 	}
 	assert.Equal(t, "0", r.importFile("k7Rw2ZpL9vQx4TbN6mHc3JdS," + ann + ",u2\n")["imported"])
 	minted := r.vm.Worker(0).Kubelet
-	r.act("revoke-tokens", juju.Params{"unit": "vm/0", "reason": "pasted " + ann})
+	r.act("revoke-tokens", juju.Params{"unit": "vm/0", "reason": "pasted " + ann + " and " + minted.Reveal()})
 	r.requireRefused(minted)
 
 	shown := []any{r.Peers().AppBag(r.App), string(r.CP(1).ReadFile(host.AuditFile)), r.MustRun("list-identities", nil)}
@@ -285,4 +285,38 @@ func TestATokenThatNoUnitCanServeIsNotPublished(t *testing.T) {
 	r.Leader().FreeDisk()
 	r.UpdateStatus()
 	r.requireServed(w)
+}
+
+func TestAQuarantineThatWasKilledIsNoReissue(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Units: 2}, 1)
+	r.Leader().FailCommit()
+	require.Error(t, r.Leader().Run("revoke-tokens", juju.Params{"unit": "vm/0", "reissue": false}).Err)
+	r.CP(1).Elect()
+	r.UpdateStatus()
+	assert.Empty(t, r.statesOf("vm/0"))
+	r.act("rotate-tokens", juju.Params{"unit": "vm/0"})
+	r.requireServed(r.vm.Worker(0))
+}
+
+func TestAQuarantineByTokenNamesTheTokensThatLiveOn(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{}, 1)
+	w := r.vm.Worker(0).Tokens
+	note := r.act("revoke-tokens", juju.Params{"token-id": w.Client.ID(), "reissue": false})["note"]
+	assert.Contains(t, note, w.Kubelet.ID())
+	assert.NotContains(t, note, w.Client.ID())
+}
+
+func TestRevokingAllEndsARowThatCouldNotBeAdopted(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{}, 0)
+	r.Leader().FillDisk()
+	appendRows(r.Leader(), annRow)
+	r.requireAccepted(annToken)
+	r.act("revoke-tokens", juju.Params{"all": true})
+	r.requireRefused(annToken)
+	r.Leader().FreeDisk()
+	r.UpdateStatus()
+	r.requireRefused(annToken)
 }

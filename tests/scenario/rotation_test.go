@@ -106,7 +106,7 @@ func TestBadParametersChangeNothingAndNameTheChoices(t *testing.T) {
 
 	pasted := r.vm.Worker(0).Kubelet.Reveal()
 	assert.NotContains(t, r.Leader().Run("revoke-tokens", juju.Params{"token-id": pasted}).Failure, pasted)
-	r.fails(r.Leader(), "revoke-tokens", juju.Params{"all": true, "reason": "leaked " + pasted}, "seems to hold a token")
+	assert.Contains(t, r.MustRun("revoke-tokens", juju.Params{"all": true, "reason": "leaked " + pasted, "dry-run": true})["note"], "The reason holds a token")
 }
 
 func TestAnOfflineWorkerIsOverdueAndRecovers(t *testing.T) {
@@ -160,7 +160,7 @@ func TestWithoutReissueAUnitHasNoTokensUntilItIsRotated(t *testing.T) {
 	r.CP(1).Elect()
 	r.pass(20 * day)
 	assert.Empty(t, r.statesOf("vm/0"))
-	assert.Contains(t, r.Leader().Status.Message, "without tokens until rotate-tokens names them: vm/0")
+	assert.Contains(t, r.Leader().Status.Message, "no new tokens until rotate-tokens names them: vm/0")
 	r.act("rotate-tokens", juju.Params{"unit": "vm/0"})
 	r.requireServed(r.vm.Workers()...)
 }

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -74,23 +73,29 @@ func (f Feature) revokeTokens(u *reactive.Unit, p revokeParams) (reactive.Result
 	if !selector.Single() {
 		return nil, errors.New("give exactly one of unit=<app/n>, application=<app>, token-id=<id> and all=true")
 	}
-	if err := CheckReason(p.Reason); err != nil {
+	// To refuse a reason that holds a token would hold up the revocation.
+	reason := maskOf(u).HideTyped(p.Reason)
+	if err := checkReasonLength(reason); err != nil {
 		return nil, err
 	}
 	r, err := f.Revoke(u)
 	if err != nil {
 		return nil, err
 	}
-	// To refuse such a reason would let an adopted word hold up a revocation.
-	reason := maskOf(u).HideTyped(p.Reason)
 	outcome, err := r.Revoke(selector, p.Reissue, cmp.Or(reason, "revoke-tokens"))
 	if err != nil {
 		return nil, cmp.Or(RefuseTokens(u, r.Last), err)
+	}
+	if p.All {
+		outcome.Tokens += r.endUnadopted(u)
 	}
 	results := outcomeResults(outcome)
 	results["note"] = revocationLimits + " " + blockedWorkers
 	if reason != p.Reason {
 		results["note"] += " The reason holds a token, which Juju now keeps with this action: make sure that it is revoked."
+	}
+	if len(outcome.Spared) > 0 {
+		results["note"] += " The unit's other tokens still work, and no longer rotate: " + words.List(outcome.Spared, words.InResult) + "."
 	}
 	if len(outcome.Borrowers) > 0 {
 		results["note"] += " The shared tokens of the stock charm, which " + words.List(outcome.Borrowers, words.InStatus) +
@@ -102,8 +107,7 @@ func (f Feature) revokeTokens(u *reactive.Unit, p revokeParams) (reactive.Result
 			return nil, err
 		}
 	}
-	pending := slices.DeleteFunc(r.ControlPlane(), func(unit string) bool { return unit == u.Env.Unit && applied })
-	results["pending"] = strings.Join(pending, ", ")
+	results["pending"] = r.Pending(u, applied)
 	advise(u, r.Last, selector, results)
 	return results, nil
 }

@@ -53,11 +53,15 @@ func RefuseTokens(u *reactive.Unit, l *identity.Ledger) error {
 
 // CheckReason keeps the audit trail short, and Muster's tokens out of it.
 func CheckReason(reason string) error {
-	switch {
-	case len(reason) > maxReason:
-		return errors.Errorf("reason is over the limit of %d bytes; shorten it", maxReason)
-	case strings.Contains(reason, "muster_"):
+	if strings.Contains(reason, "muster_") {
 		return errors.New("reason seems to hold a token; name the token by its id")
+	}
+	return checkReasonLength(reason)
+}
+
+func checkReasonLength(reason string) error {
+	if len(reason) > maxReason {
+		return errors.Errorf("reason is over the limit of %d bytes; shorten it", maxReason)
 	}
 	return nil
 }

@@ -79,7 +79,8 @@ func tokenSettings(raw options.Raw, last identity.Settings) identity.Settings {
 	}
 	if _, err := pools.Parse(raw.Pools); err == nil {
 		settings.Pools = raw.Pools
-		settings.NoDelivery = last.NoDelivery && tokens.Delivery == ""
+		_, badExpiry := options.ParseExpiry(raw.TokenExpiry)
+		settings.NoDelivery = last.NoDelivery && (tokens.Delivery == "" || badExpiry != nil)
 	}
 	return settings
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/juju/errors"
 
@@ -58,6 +59,18 @@ func (r Revocation) Commit(u *reactive.Unit) (applied bool, err error) {
 	return applied, nil
 }
 
+// Pending lists the control-plane units that have yet to apply the revocation.
+func (r Revocation) Pending(u *reactive.Unit, applied bool) string {
+	return strings.Join(slices.DeleteFunc(r.ControlPlane(), func(unit string) bool { return unit == u.Env.Unit && applied }), ", ")
+}
+
+// endUnadopted ends the rows of this unit's token file that the ledger could
+// not take in, as on a full disk, and counts them.
+func (r Revocation) endUnadopted(u *reactive.Unit) int {
+	file, _ := tokenfile.Read(u.Host.Path(host.TokenFile)) // The next hook rebuilds a file that cannot be read.
+	return r.RevokeForeign(foreignTokens(file.Rows))
+}
+
 func lastLagging(u *reactive.Unit) []string {
 	if guard, err := webhook.ReadGuard(u.Host.Path(host.GuardFile)); err == nil && guard != nil {
 		return guard.Lagging
@@ -69,17 +82,19 @@ func lastLagging(u *reactive.Unit) []string {
 // It fails only if the webhook has not been told. The zero projection is a
 // token file that could not be written.
 func stopServing(u *reactive.Unit, p projection, d *Draft) error {
-	if len(d.Dropped()) == 0 {
+	hashes := newHashes(d.Revoked, d.Last.Revoked)
+	if len(d.Dropped())+len(hashes) == 0 {
 		return nil
 	}
-	hashes := newHashes(d.Revoked, d.Last.Revoked)
 	listErr := listRevoked(u, d.Dropped(), hashes)
 	if p.ledger == nil {
 		return listErr
 	}
 	p.ledger = p.ledger.Without(d.Dropped(), hashes)
 	p.added = slices.DeleteFunc(slices.Clone(p.added), func(row tokenfile.Row) bool { return slices.Contains(hashes, row.Token.Hash()) })
-	// They are remembered as dead first, so that they stay so if the hook is killed.
+	// They are remembered as dead first, so that they stay so if the hook is
+	// killed, and with the quarantines, so that no successor is issued then.
+	p.from.quarantined = slices.Concat(p.from.quarantined, d.Quarantined())
 	err := cannotServe(OwnCopy.Save(u.Host, p.copy()))
 	if err == nil {
 		err = p.write(u, p.render())

@@ -49,7 +49,7 @@ func warnOfHolders(u *reactive.Unit, l *identity.Ledger) {
 		u.Warn("%s", strings.Join(refused, "; "))
 	}
 	if quarantined := l.Quarantined(); len(quarantined) > 0 {
-		u.Warn("quarantined, and without tokens until rotate-tokens names them: %s", words.List(quarantined, words.InStatus))
+		u.Warn("quarantined, and given no new tokens until rotate-tokens names them: %s", words.List(quarantined, words.InStatus))
 	}
 }
 
@@ -68,7 +68,7 @@ func warnOfWaiting(u *reactive.Unit, l *identity.Ledger) {
 	}
 	warn("no tokens for %s until the API server is up, with Muster's admission rules and role bindings",
 		func(h *identity.Holder) bool { return h.Unadmitted })
-	warn("no new tokens for %s until the options token-delivery and pools are valid",
+	warn("no new tokens for %s until the options token-delivery, token-expiry and pools are valid",
 		func(h *identity.Holder) bool { return l.Settings.NoDelivery && h.Kind.Published() })
 	warn("a changed request of %s, such as a rename, waits for an update-status to confirm it",
 		func(h *identity.Holder) bool { return h.Unconfirmed && !h.Restored })

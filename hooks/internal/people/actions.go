@@ -93,10 +93,11 @@ func (f Feature) userDelete(u *reactive.Unit, p userDeleteParams) (reactive.Resu
 	if err := d.DeleteUser(p.Name); err != nil {
 		return nil, cmp.Or(ledger.RefuseTokens(u, d.Last), err)
 	}
-	if _, err := d.Commit(u); err != nil {
+	applied, err := d.Commit(u)
+	if err != nil {
 		return nil, err
 	}
-	return reactive.Results{"msg": fmt.Sprintf("User %q deleted.", p.Name), "users": userNames(d.Ledger)}, nil
+	return reactive.Results{"msg": fmt.Sprintf("User %q deleted.", p.Name), "users": userNames(d.Ledger), "pending": d.Pending(u, applied)}, nil
 }
 
 func userList(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
