@@ -15,13 +15,15 @@ func (s *Store) reload(last *snapshot) (*snapshot, error) {
 		s.config.Reloading(stampOf(s.config.TokenFile).size + stampOf(s.config.GuardFile).size)
 	}
 	last = cmp.Or(last, &snapshot{})
+	guardRead := stampOf(s.config.GuardFile)
 	judge, guardErr := s.judge.look()
 	file, fileErr := tokenfile.Read(s.config.TokenFile)
 	if fileErr == nil && len(file.Rows) == 0 {
 		fileErr = s.explainNoRows(file, judge, len(last.entries))
 	}
 	next := nextSnapshot(last, judge, file, fileErr != nil)
-	if fileErr == nil && next.remembered > 0 {
+	// A hook that has since written both files is no damage, and brings another reload.
+	if fileErr == nil && next.remembered > 0 && stampOf(s.config.GuardFile) == guardRead {
 		fileErr = errors.Errorf("cannot use all of %s: it is stale or cut short; the next hook writes it again", s.config.TokenFile)
 	}
 	if s.config.Reloaded != nil {
