@@ -19,7 +19,10 @@ func (c Cluster) ProxyFor(configuration string, inside ...string) proxy.Settings
 // APIServerEnvironment returns the variables of the API server.
 func (c Cluster) APIServerEnvironment(in APIServer) map[string]string {
 	inside := []string{in.AdvertiseAddress}
-	for member := range strings.SplitSeq(in.Etcd.ConnectionString+","+strings.Join(c.Options.APIServerArgs["etcd-servers"], ","), ",") {
+	args := c.Options.APIServerArgs
+	// An override is written as /events#https://a:2379;https://b:2379.
+	members := strings.Join(slices.Concat([]string{in.Etcd.ConnectionString}, args["etcd-servers"], args["etcd-servers-overrides"]), ",")
+	for member := range strings.FieldsFuncSeq(members, func(r rune) bool { return strings.ContainsRune(",#;", r) }) {
 		if u, err := url.Parse(member); err == nil {
 			inside = append(inside, u.Hostname())
 		}

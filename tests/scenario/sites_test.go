@@ -137,6 +137,16 @@ func followTheProxy(t *testing.T, snaps bool) {
 
 	assert.ElementsMatch(t, callers, set(squid, ".corp.test"))
 	assert.Equal(t, "https://auth.corp.test\ndirect", string(cp.ReadFile(host.ForwardFile)))
+	assert.ElementsMatch(t, callers, set(squid, ""))
+	configure(c, "authn-webhook-endpoint", "https://198.51.100.7")
+	assert.Equal(t, "https://198.51.100.7\n"+squid, string(cp.ReadFile(host.ForwardFile)))
+	c.Calico.CIDR = "198.51.100.0/24"
+	c.UpdateStatus()
+	assert.Equal(t, "https://198.51.100.7\ndirect", string(cp.ReadFile(host.ForwardFile)), "it is a pod's address")
+
+	configure(c, "api-extra-args", "etcd-servers-overrides=/events#https://e1.corp.test:2379;https://e2.corp.test:2379")
+	assert.Contains(t, string(cp.ReadFile(variables)), ",e1.corp.test,e2.corp.test,")
+
 	assert.ElementsMatch(t, callers, set("", ""))
 	_, err := os.Stat(cp.Host.Path(variables))
 	assert.ErrorIs(t, err, fs.ErrNotExist)

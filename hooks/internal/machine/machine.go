@@ -42,7 +42,7 @@ func (f Feature) Handlers() reactive.Schedule {
 			{Name: "install-command", Run: installCommand},
 			{Name: "write-service-tokens", Run: reactive.With(ledger.OwnTokens, writeServiceTokens)},
 			{Name: "run-webhook", Gives: &webhookCert, When: reactive.Has(ledger.Current), Run: reactive.With2(Services, model.PeerRelation, runWebhook)},
-			{Name: "forward-foreign-tokens", Run: reactive.With(model.ForwardRoute, forwardForeignTokens)},
+			{Name: "forward-foreign-tokens", Run: reactive.With(f.Network, forwardForeignTokens)},
 
 			{Name: "unpack-kubernetes", Gives: &attached, When: staying, Run: reactive.With(f.SnapsOnly, unpackKubernetes)},
 			{Name: "run-api-server", When: staying, Run: reactive.With2(f.planAPIServer, ownTurn, runAPIServer)},

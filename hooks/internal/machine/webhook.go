@@ -13,6 +13,7 @@ import (
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/keys"
 	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/relation/cni"
 	"github.com/muster-charm/muster/lib/service"
 )
 
@@ -81,6 +82,10 @@ func WebhookCerts(u *reactive.Unit) ([]byte, error) {
 }
 
 // forwardForeignTokens restarts nothing: the webhook watches the file.
-func forwardForeignTokens(u *reactive.Unit, route string) error {
+func forwardForeignTokens(u *reactive.Unit, pods cni.Network) error {
+	route, err := model.ForwardRoute(u, pods.CIDR)
+	if err != nil {
+		return err
+	}
 	return service.SetForwardURL(u.Host, route)
 }

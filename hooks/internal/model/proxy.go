@@ -19,7 +19,7 @@ func Proxy(u *reactive.Unit) (proxy.Settings, error) {
 
 // ForwardRoute gives the content of the webhook's forward file: the option
 // authn-webhook-endpoint and, in a model with a proxy, the way there.
-func ForwardRoute(u *reactive.Unit) (string, error) {
+func ForwardRoute(u *reactive.Unit, podCIDR string) (string, error) {
 	o, err := Options(u)
 	endpoint := o.AuthnWebhookEndpoint
 	if err != nil || endpoint == "" {
@@ -29,6 +29,6 @@ func ForwardRoute(u *reactive.Unit) (string, error) {
 	if err != nil || settings.Environment() == nil {
 		return endpoint, err
 	}
-	via := component.Cluster{Options: o, ModelProxy: settings}.ProxyFor(endpoint).For(endpoint)
+	via := component.Cluster{Options: o, PodCIDR: podCIDR, ModelProxy: settings}.ProxyFor(endpoint).For(endpoint)
 	return endpoint + "\n" + cmp.Or(via, webhook.Direct), nil
 }

@@ -38,7 +38,7 @@ var providedDNS = reactive.Fact(func(u *reactive.Unit) (p kubecontrol.Provided, 
 		return plan.Provided, reactive.FatalOnly(err)
 	}
 	if len(all) > 0 {
-		p.ProvidedDNS, p.OutdatedDNS = kubedns.Latest(all, plan.ProvidedDNS, plan.OutdatedDNS)
+		p.ProvidedDNS, p.DNSAnswers = kubedns.Latest(all, plan.DNSAnswers, plan.ProvidedDNS), all
 	}
 	return p, nil
 })

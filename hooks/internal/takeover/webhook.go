@@ -45,7 +45,7 @@ func standIn(u *reactive.Unit, manager *service.Manager) error {
 	if err := u.Host.Link(host.StockKubeconfig, host.AdminKubeconfig); err != nil {
 		return err
 	}
-	if route, err := model.ForwardRoute(u); reactive.Fatal(err) {
+	if route, err := model.ForwardRoute(u, ""); reactive.Fatal(err) {
 		return err
 	} else if err == nil {
 		if err := service.SetForwardURL(u.Host, route); err != nil {

@@ -34,8 +34,8 @@ type Plan struct {
 // Provided is what a related DNS charm says.
 type Provided struct {
 	ProvidedDNS kubedns.Service `json:"provided-dns,omitzero"`
-	// OutdatedDNS is what some of its units still say.
-	OutdatedDNS []kubedns.Service `json:"outdated-dns,omitempty"`
+	// DNSAnswers is what each of its units said when the plan was made.
+	DNSAnswers []kubedns.Service `json:"dns-answers,omitempty"`
 }
 
 // Options is the part of the charm's options that concerns workers.
