@@ -71,6 +71,12 @@ func TestMetricsAddOnsFollowTheOptions(t *testing.T) {
 	setAvailable(c, metricsServerPath, 0)
 	assert.NotEmpty(t, objectText(c, metricsAPIPath), "a pod that restarts changes no registration")
 
+	exitOnFatal(c.Leader())
+	c.App.SetConfig(map[string]string{"api-extra-args": "kubelet-certificate-authority= v=fatal"})
+	c.Settle()
+	require.Contains(t, c.Leader().Status.Message, "cannot use option api-extra-args")
+	assert.NotContains(t, objectText(c, metricsServerPath), "--kubelet-insecure-tls", "flags that were undone count for nothing")
+
 	c.App.SetConfig(map[string]string{"image-registry": "new.example", "api-extra-args": "kubelet-certificate-authority="})
 	c.Settle()
 	assert.Contains(t, objectText(c, metricsServerPath), "--kubelet-insecure-tls")

@@ -91,3 +91,36 @@ func TestPacemakerIsToldWhetherTheAPIServerAnswers(t *testing.T) {
 	assert.Contains(t, cp.Status.Message, "ha-cluster-vip keeps its last valid value")
 	assert.Equal(t, []string{"https://192.0.2.1:6443"}, worker.Control.APIEndpoints)
 }
+
+func TestAVirtualAddressIsUsedOnlyWhereItWorks(t *testing.T) {
+	t.Parallel()
+	c := cluster.Deploy(t, cluster.Options{Mode: cluster.Full, Units: 2})
+	c.AddHACluster()
+	restarts := 0
+	worker := c.AddPool("metal", 1).Worker(0)
+	c.Settle()
+	var told []map[string]string
+	for _, cp := range c.ControlPlanes() {
+		attributes := nodeAttributes(cp)
+		told = append(told, attributes)
+		onRestart(cp, func([]string) {
+			restarts++
+			assert.Equal(t, "down", attributes["muster-api"], "the address leaves before a restart")
+		})
+	}
+
+	virtual := []string{"https://192.0.2.1:6443"}
+	c.CP(1).Pause()
+	c.App.SetConfig(map[string]string{"ha-cluster-vip": "192.0.2.1"})
+	c.Settle()
+	assert.NotEqual(t, virtual, worker.Control.APIEndpoints, "one unit's certificate lacks the address")
+	c.CP(1).Resume()
+	c.Settle()
+	assert.Equal(t, virtual, worker.Control.APIEndpoints)
+
+	c.MustRun("restart", nil)
+	assert.Equal(t, 3, restarts)
+	for _, attributes := range told {
+		assert.Equal(t, "up", attributes["muster-api"])
+	}
+}

@@ -3,6 +3,7 @@ package ha
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/juju/errors"
 
@@ -12,20 +13,41 @@ import (
 	"github.com/muster-charm/muster/lib/state"
 )
 
-// steerAddresses tells Pacemaker whether this unit's API server answers. It
-// does not use standby, which is how an operator pauses a node.
+// moveTime is for Pacemaker to move the addresses before a server stops.
+const moveTime = 3 * time.Second
+
 func (f Feature) steerAddresses(u *reactive.Unit) error {
-	server := "up"
-	if _, err := f.API(u); reactive.Fatal(err) {
+	_, err := f.API(u)
+	if reactive.Fatal(err) {
 		return err
-	} else if err != nil {
-		server = hacluster.APIDown
 	}
-	if err := setAttribute(u.Host, hacluster.APIAttribute, server, "up"); err != nil {
+	steer(u, err == nil)
+	return nil
+}
+
+// Announce takes the addresses off this unit before its API server restarts, and
+// lets them return after. Only a failed hook tool is an error.
+func Announce(u *reactive.Unit, serving bool) error {
+	formed, err := clustered(u)
+	if formed && steer(u, serving) && !serving {
+		u.Sleep(moveTime)
+	}
+	return reactive.FatalOnly(err)
+}
+
+// steer tells Pacemaker whether this unit's API server answers. It does not use
+// standby, which is how an operator pauses a node.
+func steer(u *reactive.Unit, serving bool) (told bool) {
+	server := hacluster.APIDown
+	if serving {
+		server = "up"
+	}
+	err := setAttribute(u.Host, hacluster.APIAttribute, server, "up")
+	if err != nil {
 		// hacluster stops Pacemaker while it is paused, and says so itself.
 		u.Warn("%v", err)
 	}
-	return nil
+	return err == nil
 }
 
 var standbyEnded = state.Named[bool]("standby-ended")

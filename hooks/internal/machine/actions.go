@@ -19,7 +19,7 @@ type restartParams struct {
 
 // restart takes no turn: it changes no configuration, and the operator may need
 // it while a roll is stuck.
-func restart(u *reactive.Unit, p restartParams) (reactive.Results, error) {
+func (f Feature) restart(u *reactive.Unit, p restartParams) (reactive.Results, error) {
 	if p.Retry {
 		return retry(u)
 	}
@@ -31,6 +31,9 @@ func restart(u *reactive.Unit, p restartParams) (reactive.Results, error) {
 	}
 	manager, err := Services(u)
 	if err != nil {
+		return nil, err
+	}
+	if err := f.Announce(u, false); err != nil {
 		return nil, err
 	}
 	results := reactive.Results{}
@@ -46,6 +49,9 @@ func restart(u *reactive.Unit, p restartParams) (reactive.Results, error) {
 		if err == nil && step.name == service.APIServer {
 			_, err = awaitAPIServer(u, manager, release, startPatience)
 			err = errors.Annotate(err, "cannot bring up the API server")
+			if err == nil {
+				err = f.Announce(u, true)
+			}
 		}
 		if err != nil {
 			return results, err

@@ -9,6 +9,7 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/lib/component"
 	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/options"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/service"
 )
@@ -98,7 +99,7 @@ func (f Feature) planAPIServer(u *reactive.Unit) (*change, error) {
 
 // runAPIServer changes a running server only on this unit's turn, and keeps the
 // turn until the change is known to be good, or the other units know to leave it alone.
-func runAPIServer(u *reactive.Unit, c *change, turn *restartTurn) error {
+func (f Feature) runAPIServer(u *reactive.Unit, c *change, turn *restartTurn) error {
 	usingTurn := c.due && turn.given()
 	if turn.failed() && !usingTurn && !c.down && c.held == nil && apiServerReady(u) == nil {
 		if err := turn.finish(u); err != nil {
@@ -109,7 +110,15 @@ func runAPIServer(u *reactive.Unit, c *change, turn *restartTurn) error {
 		return turn.await(u, c.name)
 	}
 
+	if c.due {
+		if err := f.Announce(u, false); err != nil {
+			return err
+		}
+	}
 	ended, err := c.carryOut(u)
+	if c.due && (ended == succeeded || ended == refused || ended == postponed) {
+		err = cmp.Or(f.Announce(u, true), err)
+	}
 	notUp, isNotUp := errors.AsType[notUpError](err)
 	switch {
 	case isNotUp:
@@ -127,6 +136,20 @@ func runAPIServer(u *reactive.Unit, c *change, turn *restartTurn) error {
 		err = cmp.Or(err, c.manager.Revive())
 	}
 	return err
+}
+
+// APIServerArgs gives the extra flags with which the API server was last ready.
+// They differ from api-extra-args while a change waits, and after it was undone.
+func APIServerArgs(u *reactive.Unit) (options.Args, error) {
+	raw, err := model.RawOptions(u)
+	if err != nil {
+		return nil, err
+	}
+	if good := historyOf(service.APIServer).Get(u.Host).Good; good != nil {
+		raw = raw.With(good.Options)
+	}
+	o, err := options.ParseCluster(raw)
+	return o.APIServerArgs, err
 }
 
 // openAPIPort leaves out the relation hooks, which come by the hundred.

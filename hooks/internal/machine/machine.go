@@ -28,6 +28,8 @@ type Feature struct {
 	SnapsOnly reactive.Input[bool]
 	// MayRestart is unmet while a change to the API server had better wait.
 	MayRestart reactive.Condition
+	// Announce is told before the API server restarts, and when it serves again.
+	Announce func(u *reactive.Unit, serving bool) error
 }
 
 // Services is the manager of this unit's daemons.
@@ -45,7 +47,7 @@ func (f Feature) Handlers() reactive.Schedule {
 			{Name: "forward-foreign-tokens", Run: reactive.With(f.Network, forwardForeignTokens)},
 
 			{Name: "unpack-kubernetes", Gives: &attached, When: staying, Run: reactive.With(f.SnapsOnly, unpackKubernetes)},
-			{Name: "run-api-server", When: staying, Run: reactive.With2(f.planAPIServer, ownTurn, runAPIServer)},
+			{Name: "run-api-server", When: staying, Run: reactive.With2(f.planAPIServer, ownTurn, f.runAPIServer)},
 			{Name: "find-running-release", Gives: &running, Run: reactive.With(Services, findRunningRelease)},
 			f.serviceHandler(service.ControllerManager, controllerManagerSpec),
 			f.serviceHandler(service.Scheduler, schedulerSpec),
@@ -53,7 +55,7 @@ func (f Feature) Handlers() reactive.Schedule {
 			{Name: "set-sysctls", When: staying, Run: reactive.With(model.Options, setSysctls)},
 			f.serviceHandler(service.Kubelet, f.kubeletSpec),
 			f.serviceHandler(service.Proxy, proxySpec),
-			{Name: "report-refusals", When: staying, Run: reactive.With(model.PeerRelation, reportRefusals)},
+			{Name: "share-refused-options", When: staying, Run: reactive.With(model.PeerRelation, reportRefusals)},
 			{Name: "pass-turn", When: staying, Run: reactive.With(ownTurn, passTurn)},
 			{Name: "give-turn", When: model.Leading, Run: reactive.With2(ownTurn, ledger.Peers, giveTurn)},
 			{Name: "note-standing", When: staying, Run: reactive.With(ownTurn, noteStanding)},
@@ -79,9 +81,9 @@ func (f Feature) Handlers() reactive.Schedule {
 }
 
 // Actions implements reactive.Feature.
-func (Feature) Actions() []reactive.Action {
+func (f Feature) Actions() []reactive.Action {
 	return []reactive.Action{
-		reactive.NewAction("restart", restart),
+		reactive.NewAction("restart", f.restart),
 		reactive.NewAction("upgrade", upgrade),
 	}
 }

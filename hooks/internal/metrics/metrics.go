@@ -18,6 +18,8 @@ const instead = "to run metrics add-ons of your own, first set enable-metrics=fa
 // Feature is a handler for each add-on, and what they need of others.
 type Feature struct {
 	API reactive.Input[*kube.Client]
+	// APIServerArgs are the extra flags that the API server runs with.
+	APIServerArgs reactive.Input[options.Args]
 	// Inherited reports whether an object is an add-on that Muster is to take over.
 	Inherited func(kube.Object) bool
 }
@@ -25,7 +27,7 @@ type Feature struct {
 // Handlers implements reactive.Feature.
 func (f Feature) Handlers() reactive.Schedule {
 	return reactive.Schedule{phase.Cluster: {
-		{Name: "deploy-metrics-server", When: model.Leading, Run: model.UsingAPI(reactive.With2(f.API, model.Options, f.deployServer))},
+		{Name: "deploy-metrics-server", When: model.Leading, Run: model.UsingAPI(reactive.With3(f.API, model.Options, f.APIServerArgs, f.deployServer))},
 		{Name: "deploy-kube-state-metrics", When: model.Leading, Run: model.UsingAPI(reactive.With2(f.API, model.Options, f.deployStateMetrics))},
 	}}
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/muster-charm/muster/templates"
 )
 
-func (f Feature) deployServer(u *reactive.Unit, client *kube.Client, o options.Cluster) error {
-	kubelets, err := reachKubelets(u.Host, o.APIServerArgs)
+func (f Feature) deployServer(u *reactive.Unit, client *kube.Client, o options.Cluster, extra options.Args) error {
+	kubelets, err := reachKubelets(u.Host, extra)
 	if err != nil && o.Metrics {
 		return err
 	}

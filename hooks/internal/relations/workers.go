@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/hooks/internal/model"
+	"github.com/muster-charm/muster/lib/certs"
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/reactive"
@@ -20,6 +21,7 @@ const (
 	workerPlanKey = "muster-kube-control"
 	apiURLKey     = "muster-api-url"
 	apiServedKey  = "muster-api-served"
+	apiVirtualKey = "muster-api-virtual"
 )
 
 // workerPlan gives the leader's last plan for kube-control. Without one, it
@@ -68,22 +70,38 @@ func (f Feature) workerOptions(u *reactive.Unit) (*kubecontrol.Options, error) {
 	if o.OwnBalancer != "" {
 		told.Endpoint = "https://" + o.OwnBalancer
 	} else if len(o.HAAddresses) > 0 {
-		told.Endpoint, err = f.virtualEndpoint(u, loadbalancer.Internal.URL(o.HAAddresses[0]))
+		told.Endpoint, err = f.virtualEndpoint(u, o.HAAddresses[0])
 	}
 	return told, err
 }
 
-// virtualEndpoint gives url once hacluster holds its address, and then for as
-// long as that is related: a new leader's own subordinate may have yet to join.
-func (f Feature) virtualEndpoint(u *reactive.Unit, url string) (string, error) {
+// virtualEndpoint gives the URL of address once hacluster holds it and every
+// server's certificate covers it. It then gives it for as long as hacluster is
+// related: a new leader's own subordinate may have yet to join.
+func (f Feature) virtualEndpoint(u *reactive.Unit, address string) (string, error) {
+	url := loadbalancer.Internal.URL(address)
 	return reactive.Gather(u, func(g *reactive.Gathering) string {
 		related := reactive.Get(g, func(u *reactive.Unit) (bool, error) { return model.IsRelated(u, hacluster.Endpoint) })
-		last := reactive.Get(g, workerPlan).Options
-		if related && last != nil && last.Endpoint == url || reactive.Get(g, f.VirtualAddressHeld) {
+		if last := reactive.Get(g, workerPlan).Options; related && last != nil && last.Endpoint == url {
+			return url
+		}
+		covered := canServeAs(u.Host, address)
+		for unit, bag := range reactive.Get(g, unitBags) {
+			// A unit of the stock charm announces nothing.
+			covered = covered && (unit == u.Env.Unit || bag[apiServedKey] == "" || bag[apiVirtualKey] == address)
+		}
+		if covered && reactive.Get(g, f.VirtualAddressHeld) {
 			return url
 		}
 		return ""
 	})
+}
+
+// canServeAs is false while the API server has a certificate that lacks an address or a name.
+func canServeAs(h *host.Host, address string) bool {
+	text, _ := h.ReadFile(host.ServerCert) // What cannot be read does not parse.
+	chain, err := certs.Parse(text)
+	return err != nil || len(chain) == 0 || chain[0].VerifyHostname(address) == nil
 }
 
 // apiServerURL returns the URL of this unit's API server at address.
@@ -100,6 +118,13 @@ func (f Feature) announceAPIServer(u *reactive.Unit, peers hooktool.RelationID, 
 		return err
 	}
 	news[apiURLKey] = apiServerURL(u.Host, at.Ingress)
+	if o, err := model.Options(u); reactive.Fatal(err) {
+		return err
+	} else if len(o.HAAddresses) > 0 && canServeAs(u.Host, o.HAAddresses[0]) {
+		news[apiVirtualKey] = o.HAAddresses[0]
+	} else if own[apiVirtualKey] != "" {
+		news[apiVirtualKey] = ""
+	}
 	if served {
 		news[apiServedKey] = "true"
 	}
