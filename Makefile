@@ -1,4 +1,4 @@
-# Every target does its own set-up, and none needs root.
+# Every target does its own set-up, and needs no root, unless its help says otherwise.
 
 GOARCH ?= $(shell go env GOHOSTARCH)
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster
@@ -32,7 +32,11 @@ CNI_SHA256 = $(CNI_SHA256_$(GOARCH))
 CNI_URL = https://github.com/containernetworking/plugins/releases/download/$(CNI_VERSION)/cni-plugins-linux-$(GOARCH)-$(CNI_VERSION).tgz
 CNI := dist/cni-plugins.tar.gz
 
-.PHONY: charm archive cni-plugins test test-pacemaker quick demo soak bench docs lint lint-terraform clean help
+# The release that test-juju refreshes from.
+RELEASED := 15d5215
+REALJUJU := dist/realjuju
+
+.PHONY: charm archive cni-plugins test test-juju test-pacemaker quick demo soak bench docs lint lint-terraform clean help
 
 charm: ## Pack the charm and the muster command into dist/ (GOARCH=arm64 for Arm)
 	$(GO) run ./charm/pack -arch $(GOARCH)
@@ -59,6 +63,16 @@ test: ## Run every test, installing Kubernetes and etcd in the user's cache if n
 test-pacemaker: ## Check virtual addresses with crm and crm_simulate, which take root to install
 	PATH="$$PATH:/usr/sbin" $(GOTEST) -count=1 -tags pacemaker $(TESTFLAGS) ./tests/pacemaker
 
+# The lab has no route outward, so all is built before it starts.
+test-juju: charm $(REALJUJU)/$(RELEASED).charm ## Run under the current Juju controller, or as root under one made from JUJU_BIN and MONGO_BIN
+	$(GO) build -o $(REALJUJU)/ ./tests/realjuju/peer ./tests/realjuju/lab
+	$(GO) test -vet=off -tags realjuju -v -count=1 -timeout 0 $(if $(JUJU_BIN)$(MONGO_BIN),-exec "'$(CURDIR)/$(REALJUJU)/lab'") $(TESTFLAGS) ./tests/realjuju
+
+$(REALJUJU)/$(RELEASED).charm:
+	@git cat-file -e $(RELEASED) || { echo "cannot build the released charm: fetch the history, which holds commit $(RELEASED)" >&2; exit 1; }
+	work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && git archive $(RELEASED) | tar -x -C "$$work" && \
+		$(GO) run -C "$$work" ./charm/pack -arch $(GOARCH) -version $(RELEASED) && mkdir -p $(@D) && cp "$$work"/dist/*.charm $@
+
 # To cache a result, go test logs each file that the tests open, and then reads
 # that log into memory and looks each file up. That slows tests that run many
 # hooks by more than a third, and takes 20 GB after a soak. -count=1 turns it off.
@@ -84,7 +98,7 @@ docs: ## Generate the reference of actions and options
 
 lint: $(LINT) ## Run gofmt, go vet and golangci-lint
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted >&2; exit 1; }
-	$(GO) vet ./...
+	$(GO) vet -tags realjuju ./...
 	env -u GOARCH "$(LINT)" run --allow-parallel-runners ./...
 
 $(LINT):

@@ -145,7 +145,8 @@ func (m *Model) updateSecret(s *secret, update *secretUpdate, by *Unit) error {
 	s.latest++
 	s.revisions[s.latest] = update.content
 	if update.track {
-		s.track(by)
+		// It is told of the revision all the same.
+		s.readers[by] = reader{label: s.readers[by].label, tracks: s.latest, toldOf: s.readers[by].toldOf}
 	}
 	s.tellReaders()
 	s.reportObsolete()
