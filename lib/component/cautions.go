@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"gopkg.in/yaml.v3"
+
 	"github.com/muster-charm/muster/lib/options"
 	"github.com/muster-charm/muster/lib/sets"
 )
@@ -52,6 +54,11 @@ func Cautions(o options.Cluster) []string {
 
 	say(isTrue(o.KubeletArgs.Last("anonymous-auth")), "kubelet-extra-args lets in anonymous requests")
 	say(o.KubeletArgs.Last("authorization-mode") == "AlwaysAllow", "kubelet-extra-args turns off the kubelet's authorization")
+	var kubelet kubeletConfig
+	text, _ := yaml.Marshal(o.KubeletConfig) // It came from YAML.
+	_ = yaml.Unmarshal(text, &kubelet)       // The kubelet refuses a value of another type.
+	say(kubelet.Authentication.Anonymous.Enabled, "kubelet-extra-config lets in anonymous requests")
+	say(kubelet.Authorization.Mode == "AlwaysAllow", "kubelet-extra-config turns off the kubelet's authorization")
 
 	for _, flag := range sets.Sorted(o.ProxyArgs) {
 		say(!slices.Contains(heededByProxy, flag) && !strings.HasPrefix(flag, "log-"),

@@ -102,6 +102,20 @@ func NamedFiles(spec service.Spec) map[string][]byte {
 	return files
 }
 
+// NamedCertificates returns the content of each certificate that the operator's flags have the API server present.
+func NamedCertificates(args options.Args) map[string][]byte {
+	files := map[string][]byte{}
+	for _, flag := range []string{"tls-cert-file", "tls-sni-cert-key", "kubelet-client-certificate", "etcd-certfile", "proxy-client-cert-file"} {
+		for _, value := range args[flag] {
+			path, _, _ := strings.Cut(value, ",") // A key and names may follow.
+			if data := readNamed(path); len(data) > 0 {
+				files[path] = data
+			}
+		}
+	}
+	return files
+}
+
 // readNamed takes the path as the service does, and gives nothing unless it is a regular file.
 func readNamed(path string) []byte {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {

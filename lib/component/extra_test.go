@@ -62,6 +62,8 @@ func TestWhatWeakensOrDoesNothingIsNamed(t *testing.T) {
 		"replaces the option":                 {APIServerArgs: options.Args{"authorization-config": {"/a"}}, AuthorizationModes: []string{"RBAC"}},
 		"api-extra-args lets in anonymous":    {APIServerArgs: options.Args{"anonymous-auth": {"false", "True"}}},
 		"kubelet-extra-args lets in":          {KubeletArgs: options.Args{"anonymous-auth": {"true"}}},
+		"kubelet-extra-config turns off":      {KubeletConfig: options.ExtraConfig{"authorization": map[string]any{"mode": "AlwaysAllow"}}},
+		"kubelet-extra-config lets in":        {KubeletConfig: options.ExtraConfig{"authentication": map[string]any{"anonymous": map[string]any{"enabled": true}}}},
 		"kube-proxy ignores proxy-mode":       {ProxyArgs: options.Args{"proxy-mode": {"ipvs"}, "v": {"2"}}},
 		"kube-scheduler ignores kube-api-qps": {SchedulerArgs: options.Args{"kube-api-qps": {"9"}, "v": {"2"}}},
 	} {

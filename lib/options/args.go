@@ -1,6 +1,7 @@
 package options
 
 import (
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -96,6 +97,9 @@ func parseAPIServerArgs(text string) (Args, error) {
 		if args[refused.flag] != nil {
 			return nil, errors.Errorf("%s %s", refused.flag, refused.why)
 		}
+	}
+	if address, err := netip.ParseAddr(args.Last("bind-address")); err == nil && !address.IsUnspecified() {
+		return nil, errors.New("bind-address would shut out either the workers or the unit's own services: remove it, or give 0.0.0.0 or ::")
 	}
 	if args["authorization-mode"] != nil && args["authorization-config"] != nil {
 		return nil, errors.New("authorization-config replaces authorization-mode: remove one of them")

@@ -142,6 +142,7 @@ func TestInvalidOptionIsNamedWithItsCure(t *testing.T) {
 
 		{"api-extra-args", "--v=2", "without dashes"},
 		{"api-extra-args", "authentication-token-webhook-config-file=/a", "set the option authn-webhook-endpoint"},
+		{"api-extra-args", "bind-address=127.0.0.1", "give 0.0.0.0"},
 		{"api-extra-args", "admission-control=AlwaysAdmit", "use enable-admission-plugins"},
 		{"api-extra-args", "service_cluster_ip_range=10.0.0.0/24", "set the option service-cidr"},
 		{"api-extra-args", "authorization-mode=RBAC authorization-config=/a", "remove one of them"},

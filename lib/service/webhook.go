@@ -39,7 +39,7 @@ func InstallMuster(h *host.Host, thorough bool) error {
 // EnsureWebhook leaves the token webhook running from the installed binary.
 // Only its service restarts for a new binary or key. The socket stays open
 // meanwhile, so requests wait instead of failing.
-func (m *Manager) EnsureWebhook() error {
+func (m *Manager) EnsureWebhook(moreCertificates ...string) error {
 	h := m.host
 	address := host.LocalAddress(h.Ports.Webhook)
 
@@ -53,7 +53,7 @@ func (m *Manager) EnsureWebhook() error {
 		certificates[i] = h.Path(file)
 	}
 	command := ServeCommand(h, Flags{
-		"expiry-files":   strings.Join(certificates, ":"),
+		"expiry-files":   strings.Join(append(certificates, moreCertificates...), ":"),
 		"changes-file":   h.Path(host.ChangesFile),
 		"usage-file":     h.Path(host.UsageFile),
 		"pools-file":     h.Path(host.PoolsFile),

@@ -213,3 +213,30 @@ func TestAControllerManagerThatExitsOnlyWithTheLeaseGoesBackThen(t *testing.T) {
 	assertRunsWith(t, c, "kube-controller-manager", "--v=2")
 	assertUnitStatus(t, cp, hooktool.Blocked, "cannot use option controller-manager-extra-args")
 }
+
+func TestAnOutageOfTheAPICondemnsNoOptionOfAnotherService(t *testing.T) {
+	t.Parallel()
+	c := startServices(t, cluster.Options{})
+	cp := c.CP(0)
+	cp.APIDown = true
+	exitOnFatal(cp)
+	assert.Empty(t, restartedBy(c, cp, settingOption(c, "scheduler-extra-args", "v=fatal")))
+
+	cp.APIDown = false
+	cp.Machine.ExitOn("fatal", "")
+	c.UpdateStatus()
+	assertRunsWith(t, c, "kube-scheduler", "--v=fatal")
+}
+
+func TestTheOperatorsOwnCertificateIsWatchedForExpiry(t *testing.T) {
+	t.Parallel()
+	c := startServices(t, cluster.Options{})
+	cp, file := c.CP(0), filepath.Join(t.TempDir(), "public.crt")
+	require.NoError(t, os.WriteFile(file, cp.ReadFile(host.ServerCert), 0o600))
+	restartedBy(c, cp, settingOption(c, "api-extra-args", "tls-sni-cert-key="+file+",/public.key:api.example"))
+	assert.Contains(t, strings.Join(cp.Machine.Command("muster-webhook"), " "), ":"+file)
+
+	c.Advance(servingCertificate(t, cp).NotAfter.Sub(c.Now()) - 2*day)
+	c.UpdateStatus()
+	assert.Contains(t, cp.Status.Message, "certificate "+file+" expires on")
+}

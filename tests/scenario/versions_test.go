@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/tests/cluster"
@@ -30,6 +31,24 @@ func TestAChannelThatSkipsOrGoesBackNeedsForce(t *testing.T) {
 		restartedBy(c, cp, func() { cp.MustRun("upgrade", force) })
 		assert.Equal(t, step.minor+".0", c.App.Version)
 	}
+	restartedBy(c, cp, settingOption(c, "channel", "latest/stable"))
+	assert.Contains(t, cp.Run("upgrade", nil).Failure, "name a numbered track")
+}
+
+func TestAnUpgradeThatMeetsAnOutageGoesOnAfterIt(t *testing.T) {
+	t.Parallel()
+	c := startServices(t, cluster.Options{})
+	cp, outage := c.CP(0), true
+	restartedBy(c, cp, func() { c.Attach("kubernetes", kubernetesTarball(t, "v1.36.1")) })
+	onRestart(cp, func([]string) { cp.APIDown = outage })
+	cp.MustRun("upgrade", force)
+	cp.Step()
+	require.True(t, cp.APIDown)
+
+	cp.APIDown, outage = false, false
+	c.Settle()
+	c.UpdateStatus()
+	assert.Equal(t, "1.36.1", c.App.Version)
 }
 
 func TestAUnitAddedInMidUpgradeStartsOnTheOthersChannel(t *testing.T) {

@@ -137,6 +137,9 @@ func (c *change) objection(u *reactive.Unit, known findings) error {
 	if err := c.vet(); err != nil {
 		return err
 	}
+	if c.name != service.APIServer && c.manager.Running(c.name) && apiServerReady(u) != nil {
+		return reactive.Waiting("waiting for the API server before changing the options of %s", c.name)
+	}
 	if c.past.Good == nil && c.past.Stuck.Key == "" && !c.manager.Configured(c.name) {
 		return reactive.Waiting("starting %s with the options that the other units run", c.name)
 	}

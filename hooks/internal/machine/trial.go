@@ -90,6 +90,7 @@ func (c *change) goBack(u *reactive.Unit, cause error, patience time.Duration) (
 	if len(c.attempt.Options) > 0 {
 		record, blame = &c.past.Refused, refused
 	}
+	lostAPI := c.name != service.APIServer && apiServerReady(u) != nil
 	triedBefore := record.Key == c.attempt.Key
 	c.attempt.Cause, c.attempt.Sure = cause.Error(), record.Sure
 	*record = c.attempt
@@ -102,20 +103,26 @@ func (c *change) goBack(u *reactive.Unit, cause error, patience time.Duration) (
 	if err := cmp.Or(c.apply(u, good, back), unsaved); err != nil {
 		return failed, err
 	}
+	if c.release.Upgrade { // Its approval stands until the upgrade itself is to blame.
+		if err := approvedUpgrade.Save(u.Host, c.release.target()); err != nil {
+			return failed, err
+		}
+	}
 	took, err := c.await(u, good, startPatience)
 	if err != nil {
 		return failed, c.notUp(err.Error())
 	}
 	c.past.Took = took
 	slow := errors.Is(cause, errors.Timeout) && took*slowFactor > patience
-	if !triedBefore && (slow || c.lostEtcd(cause)) {
+	if lostAPI || !triedBefore && (slow || c.lostEtcd(cause)) {
 		return postponed, cmp.Or(c.save(u), reactive.Waiting("waiting to try a change to %s again: %v", c.name, cause))
 	}
 	record.Sure = true
-	if c.release.Upgrade { // The approval is spent, so the next hook sees no change to explain.
+	if c.release.Upgrade && blame == failed { // With no approval, the next hook sees no change to explain.
 		u.Notice("undid the upgrade of %s, since %v", c.name, cause)
+		err = approvedUpgrade.Clear(u.Host)
 	}
-	return blame, cmp.Or(c.save(u), record.status(c.name, u.Env.Unit))
+	return blame, cmp.Or(err, c.save(u), record.status(c.name, u.Env.Unit))
 }
 
 // lostEtcd reports whether the API server failed to reach etcd, in the same way as before.

@@ -65,6 +65,9 @@ func (p releasePlan) unsupportedMove(u *reactive.Unit, manager *service.Manager)
 	if p.Installed.IsZero() || p.Wanted.Minor() == p.Installed.Minor() {
 		return "", nil
 	}
+	if _, numbered := service.MinorNumber(p.Wanted.Minor()); !numbered {
+		return "may be any number of versions from " + p.Installed.Minor() + ": name a numbered track", nil
+	}
 	from := p.Installed
 	if _, numbered := service.MinorNumber(from.Minor()); !numbered {
 		version, err := manager.Version(from)

@@ -9,12 +9,14 @@ import (
 
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/hooks/internal/model"
+	"github.com/muster-charm/muster/lib/component"
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/keys"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/relation/cni"
 	"github.com/muster-charm/muster/lib/service"
+	"github.com/muster-charm/muster/lib/sets"
 )
 
 // webhookCertKey holds a unit's webhook certificate in its peer databag, for
@@ -33,7 +35,11 @@ func runWebhook(u *reactive.Unit, manager *service.Manager, peers hooktool.Relat
 	if err != nil {
 		return err
 	}
-	if err := manager.EnsureWebhook(); err != nil {
+	o, err := model.Options(u) // The webhook runs without them too.
+	if reactive.Fatal(err) {
+		return err
+	}
+	if err := manager.EnsureWebhook(sets.Sorted(component.NamedCertificates(o.APIServerArgs))...); err != nil {
 		return err
 	}
 	webhookCert.Set(u, pair.Cert)
