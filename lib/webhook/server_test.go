@@ -24,6 +24,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
+	"github.com/muster-charm/muster/lib/rollout"
 	"github.com/muster-charm/muster/lib/token"
 	"github.com/muster-charm/muster/lib/webhook"
 	"github.com/muster-charm/muster/templates"
@@ -48,7 +49,7 @@ func (u *unit) serve() *daemon {
 	d := &daemon{unit: u, logFile: filepath.Join(dir, "log"), config: webhook.Config{
 		StoreConfig: u.StoreConfig, CertFile: filepath.Join(dir, "tls.crt"), KeyFile: filepath.Join(dir, "tls.key"),
 		ForwardFile: filepath.Join(dir, "forward-url"), PoolsFile: filepath.Join(dir, "pools.yaml"),
-		ExpiryFiles: []string{filepath.Join(dir, "server.crt"), filepath.Join(dir, "missing.crt")},
+		ExpiryFiles: []string{filepath.Join(dir, "server.crt"), filepath.Join(dir, "missing.crt")}, ChangesFile: filepath.Join(dir, "changes.json"),
 	}}
 	log, err := os.Create(d.logFile)
 	require.NoError(t, err)
@@ -270,13 +271,18 @@ func TestMetrics(t *testing.T) {
 	expiring, err := d.ca.Between(epoch, time.Unix(2e9, 0)).Server("server")
 	require.NoError(t, err)
 	d.write(d.config.ExpiryFiles[0], expiring.Cert)
+	standing, err := json.Marshal(rollout.Standing{Undone: []string{"kubelet"}, Pending: true})
+	require.NoError(t, err)
+	d.write(d.config.ChangesFile, standing)
 	assert.Equal(t, []string{
 		`muster_certificate_expiry_timestamp_seconds{file="` + d.config.ExpiryFiles[0] + `"} 2e+09`,
+		`muster_change_undone{service="kubelet"} 1`,
 		`muster_failed_reloads_total 1`,
 		`muster_generation 7`,
 		`muster_lagging_units 1`,
 		`muster_oldest_token_age_seconds{application="metal"} 3660`,
 		`muster_oldest_token_age_seconds{application="vm"} 60`,
+		`muster_restart_pending 1`,
 		`muster_reviews_total{result="accepted"} 2`,
 		`muster_reviews_total{result="expired"} 1`,
 		`muster_reviews_total{result="forward_accepted"} 0`,
