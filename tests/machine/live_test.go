@@ -65,7 +65,7 @@ func TestLiveServiceIsActivatedRestartedAndKilled(t *testing.T) {
 	m.Crash("a")
 	assert.NotEqual(t, second, ask(), "a connection waits in the socket for the restart")
 	assert.Equal(t, 3, m.Starts("a"))
-	assert.Contains(t, m.Logs(), "serving\nserving\nserving")
+	assert.Contains(t, m.Logs(), "serving\nStopping a.service...\nserving\nserving")
 
 	m.Close()
 	_, err = net.Dial("tcp", address)

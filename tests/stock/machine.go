@@ -129,7 +129,7 @@ func (u *unit) startAPIServer(stale bool, flags ...string) (restarted bool) {
 		"--requestheader-allowed-names=system:kube-apiserver,client", "--requestheader-username-headers=X-Remote-User",
 		"--requestheader-group-headers=X-Remote-Group", "--requestheader-extra-headers-prefix=X-Remote-Extra-")
 	const auditPolicy = host.CDKDir + "/audit/audit-policy.yaml"
-	u.write(auditPolicy, "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata}]}\n")
+	u.write(auditPolicy, "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata}]\n")
 	files := map[string]string{
 		"audit-policy-file": auditPolicy,
 		"tls-cert-file":     host.ServerCert, "tls-private-key-file": host.ServerKey, "client-ca-file": host.CACert,
