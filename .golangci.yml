@@ -17,6 +17,9 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    misspell:
+      ignore-rules:
+        - secerts # The typo that tests make on purpose.
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -100,10 +100,10 @@ func (t *restartTurn) publish(u *reactive.Unit, request rollout.Request) error {
 // passTurn withdraws a request that no service needs any more. One that the API
 // server's handler did not get to stands while that server is not ready.
 func passTurn(u *reactive.Unit, t *restartTurn) error {
-	if t.request.ID == "" || t.wanted || !t.served && (t.failed() || apiServerReady(u) != nil) {
-		return nil
+	if t.request.ID != "" && !t.wanted && (t.served || !t.failed() && apiServerReady(u) == nil) {
+		return t.finish(u)
 	}
-	return t.finish(u)
+	return nil
 }
 
 // giveTurn reads peers that it has yet to join too, so a new leader does not
