@@ -243,7 +243,7 @@ func (s defaults) oneRuleRestores(t *testing.T) {
 func (s defaults) metricsAlone(t *testing.T) {
 	for path, want := range map[string]int{
 		"/metrics": http.StatusOK,
-		systemPath + "services/kube-state-metrics:8080/proxy/metrics":                  http.StatusServiceUnavailable, // It has no pod.
+		systemPath + "services/kube-state-metrics:8080/proxy/metrics":                  http.StatusNotFound, // It is allowed, but no controller has made its Endpoints.
 		systemPath + "services/kubernetes-dashboard:443/proxy/":                        http.StatusForbidden,
 		corePath + "namespaces/default/services/kube-state-metrics:8080/proxy/metrics": http.StatusForbidden,
 	} {
