@@ -72,23 +72,26 @@ func (b releasedBundle) deploy(t *testing.T, seed uint64) (*cluster.Cluster, *cl
 func TestBundlesSettleToActiveInAnyOrder(t *testing.T) {
 	t.Parallel()
 	for _, b := range []releasedBundle{charmedKubernetes, kubernetesCore} {
-		for seed := range *bundleOrders {
-			t.Run(fmt.Sprintf("%s/%d", b.name, seed), func(t *testing.T) {
-				c, workers := b.deploy(t, seed)
-				requireUnitsActive(t, c)
-				endpoint := c.Leader().Address()
-				if b.balancer {
-					endpoint = cluster.BalancerAddress
-				}
-				for _, w := range workers.Workers() {
-					require.NoError(t, w.Waiting)
-					assert.Empty(t, w.Conflicts)
-					assert.Equal(t, []string{"https://" + endpoint + ":6443"}, w.Control.APIEndpoints)
-					assert.NotEmpty(t, w.Control.DNSAddress)
-					assert.True(t, c.Accepts(w.Kubelet))
-				}
-			})
-		}
+		t.Run(b.name, func(t *testing.T) {
+			t.Parallel()
+			for seed := range *bundleOrders {
+				t.Run(fmt.Sprint(seed), func(t *testing.T) {
+					c, workers := b.deploy(t, seed)
+					requireUnitsActive(t, c)
+					endpoint := c.Leader().Address()
+					if b.balancer {
+						endpoint = cluster.BalancerAddress
+					}
+					for _, w := range workers.Workers() {
+						require.NoError(t, w.Waiting)
+						assert.Empty(t, w.Conflicts)
+						assert.Equal(t, []string{"https://" + endpoint + ":6443"}, w.Control.APIEndpoints)
+						assert.NotEmpty(t, w.Control.DNSAddress)
+						assert.True(t, c.Accepts(w.Kubelet))
+					}
+				})
+			}
+		})
 	}
 }
 
