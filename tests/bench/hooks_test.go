@@ -85,7 +85,7 @@ func BenchmarkIdleWithNodes(b *testing.B) {
 func BenchmarkBurst(b *testing.B) {
 	s := samples{}
 	for b.Loop() {
-		options := cluster.Options{Mode: cluster.Packed, Config: byDatabag.Config, Without: []string{"easyrsa", "etcd", "containerd", "calico"}, Unwatched: true}
+		options := cluster.Options{Mode: cluster.Packed, Config: byDatabag.Config, Without: []string{"containerd", "calico"}, Unwatched: true}
 		s.count("creds-changes", burst(b, options))
 	}
 	s.report(b)
