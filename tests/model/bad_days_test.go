@@ -37,7 +37,8 @@ var typos = [][2]string{{"token-delivery", "secerts"}, {"token-expiry", "hrad"},
 // sideTools are hook tools that a revocation has no need of.
 var sideTools = []string{"config-get", "goal-state", "network-get", "secret-add", "secret-set", "secret-grant", "status-set", "action-set", "juju-log"}
 
-const toolFault = "the controller is busy"
+// toolFault has only short words, as the charm masks a long one that it has sent the tool.
+const toolFault = "Juju is too busy"
 
 func (w *world) importRows(t *rapid.T) {
 	n := fmt.Sprint(len(w.History))
