@@ -38,6 +38,8 @@ const (
 	ChangesFile = StateDir + "/changes.json"
 	WebhookCert = StateDir + "/webhook.crt"
 	WebhookKey  = StateDir + "/webhook.key"
+	// JoinedDir holds the files of lib/claim.
+	JoinedDir = StateDir + "/joined"
 	// StockKubeconfig links to AdminKubeconfig for as long as the webhook is to
 	// accept the stock charm's token Secrets too.
 	StockKubeconfig = StateDir + "/stock-kubeconfig"
