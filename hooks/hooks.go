@@ -12,6 +12,7 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/ha"
 	"github.com/muster-charm/muster/hooks/internal/integrator"
 	"github.com/muster-charm/muster/hooks/internal/inventory"
+	"github.com/muster-charm/muster/hooks/internal/keys"
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/hooks/internal/machine"
 	"github.com/muster-charm/muster/hooks/internal/metrics"
@@ -24,6 +25,7 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/systempods"
 	"github.com/muster-charm/muster/hooks/internal/takeover"
 	"github.com/muster-charm/muster/hooks/internal/unsupported"
+	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/lib/reactive"
 )
 
@@ -37,6 +39,13 @@ var tokens = ledger.Feature{
 }
 
 var access = rights.Feature{API: machine.API, WebhookCerts: machine.WebhookCerts, NoDaemon: takeover.Leaving, Networks: relations.NetworkNames}
+
+// keyUsers are the features that a rotation of each key waits for.
+var keyUsers = []ledger.KeyUser{
+	{Purpose: keyring.ServiceAccount, Applied: reactive.All(machine.ServerHasKeys, machine.ControllersHaveKeys)},
+	{Purpose: keyring.FrontProxy, Applied: machine.ServerHasKeys},
+	{Purpose: keyring.Webhook, Applied: machine.ServerHasKeys},
+}
 
 // features take their turns within each phase in this order.
 var features = []reactive.Feature{
@@ -65,6 +74,7 @@ var features = []reactive.Feature{
 		API: machine.API, Services: machine.Services, Attached: machine.Attached,
 		Running: machine.Running, CanDecrypt: machine.CanDecryptSecrets,
 	},
+	keys.Feature{Users: keyUsers},
 	delivery.Feature{Cilium: relations.Cilium},
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/lib/keys"
 	"github.com/muster-charm/muster/lib/kubeconfig"
 	"github.com/muster-charm/muster/lib/relation/etcd"
@@ -35,11 +36,12 @@ const KubeletAddressTypes = "InternalIP,Hostname,InternalDNS,ExternalDNS,Externa
 
 // APIServer is what only the API server needs.
 type APIServer struct {
-	Certificates      tlscerts.Set
-	Etcd              etcd.Cluster
-	ServiceAccountKey []byte
-	WebhookCert       []byte
-	AdvertiseAddress  string
+	Certificates tlscerts.Set
+	Etcd         etcd.Cluster
+	Keys         keyring.Ring
+	// WebhookCerts are the certificates that this unit's webhook may present.
+	WebhookCerts     []byte
+	AdvertiseAddress string
 	// NeedsPrivileged is true if the CNI or the runtime runs privileged containers.
 	NeedsPrivileged bool
 }
@@ -47,7 +49,7 @@ type APIServer struct {
 // APIServer returns the API server's Spec. It holds the keys and certificates
 // that the other services read too.
 func (c Cluster) APIServer(in APIServer) (service.Spec, error) {
-	derived, err := keys.Derive(bytes.TrimSpace(in.ServiceAccountKey))
+	derived, err := frontProxy(in.Keys[keyring.FrontProxy])
 	if err != nil {
 		return service.Spec{}, err
 	}
@@ -61,7 +63,7 @@ func (c Cluster) APIServer(in APIServer) (service.Spec, error) {
 	}
 	authnWebhook := kubeconfig.Config{
 		Server: "https://" + host.LocalAddress(c.Host.Ports.Webhook) + "/authenticate",
-		CA:     in.WebhookCert,
+		CA:     in.WebhookCerts,
 		User:   string(service.APIServer),
 	}
 
@@ -83,7 +85,9 @@ func (c Cluster) APIServer(in APIServer) (service.Spec, error) {
 	add(service.Public(host.EtcdCA, in.Etcd.CA), "etcd-cafile")
 	add(service.Private(host.EtcdKey, in.Etcd.Key), "etcd-keyfile")
 	add(service.Public(host.EtcdCert, in.Etcd.Cert), "etcd-certfile")
-	add(service.Private(host.ServiceAccountKey, in.ServiceAccountKey), "service-account-key-file", "service-account-signing-key-file")
+	signing := in.Keys[keyring.ServiceAccount]
+	add(service.Private(host.ServiceAccountKey, signing.Active().Secret), "service-account-key-file", "service-account-signing-key-file")
+	add(service.Private(verifyingKeysFile, verifyingKeys(signing)), "service-account-key-file")
 	// The shared CA signs any name for any worker, so its certificates are no logins.
 	add(service.Public(clientCAFile, derived.ClientCA), "client-ca-file")
 	add(service.Public(frontProxyCAFile, derived.FrontProxyCA), "requestheader-client-ca-file")
@@ -146,13 +150,13 @@ func TrustsSharedCA(h *host.Host) bool {
 	return err == nil && h.Holds(clientCAFile, shared, 0o644)
 }
 
-// PinsAnotherWebhook reports whether the API server was last given a webhook
-// certificate other than this one, and so can check no token.
+// PinsAnotherWebhook reports whether the API server was last given only webhook
+// certificates other than this one, and so can check no token.
 func PinsAnotherWebhook(h *host.Host, cert []byte) bool {
 	text, err := h.ReadFile(authnWebhookFile)
 	if err != nil {
 		return false
 	}
 	config, err := kubeconfig.Parse(text)
-	return err == nil && !bytes.Equal(config.CA, cert)
+	return err == nil && !bytes.Contains(config.CA, cert)
 }

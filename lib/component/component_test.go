@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster-charm/muster/lib/component"
 	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/lib/label"
 	"github.com/muster-charm/muster/lib/options"
 	"github.com/muster-charm/muster/lib/relation/etcd"
@@ -40,9 +41,9 @@ func newCluster(t *testing.T, root string) (component.Cluster, component.APIServ
 		},
 	}
 	in := component.APIServer{
-		Certificates:      tlscerts.Set{CA: ca.Cert, ServerCert: pair.Cert, ServerKey: pair.Key, ClientCert: pair.Cert, ClientKey: pair.Key},
-		Etcd:              etcd.Cluster{ConnectionString: "https://127.0.0.1:2379", CA: ca.Cert, Cert: pair.Cert, Key: pair.Key},
-		ServiceAccountKey: pair.Key, WebhookCert: pair.Cert, AdvertiseAddress: "192.0.2.1",
+		Certificates: tlscerts.Set{CA: ca.Cert, ServerCert: pair.Cert, ServerKey: pair.Key, ClientCert: pair.Cert, ClientKey: pair.Key},
+		Etcd:         etcd.Cluster{ConnectionString: "https://127.0.0.1:2379", CA: ca.Cert, Cert: pair.Cert, Key: pair.Key},
+		Keys:         keyring.Inherit(pair.Key, nil), WebhookCerts: pair.Cert, AdvertiseAddress: "192.0.2.1",
 	}
 	require.NoError(t, service.WriteFiles(c.Host, apiServer(t, c, in).Files...))
 	return c, in

@@ -28,7 +28,7 @@ type Draft struct {
 	err error
 }
 
-// Cluster is what a new ledger is told of its cluster, and keeps for life.
+// Cluster is what a new ledger is told of its cluster.
 type Cluster struct {
 	Model             string
 	ClusterName       string

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/lib/token"
 )
 
@@ -30,8 +31,10 @@ type Ledger struct {
 	// RollbackUntold says that a revocation found that, and did nothing about it.
 	RollbackUntold bool `json:"rollback-untold,omitempty"`
 
-	ClusterName       string `json:"cluster-name"`
-	ServiceAccountKey []byte `json:"service-account-key"`
+	ClusterName string `json:"cluster-name"`
+	// Keys are the keys that Muster makes. Format 1 has only ServiceAccountKey: see Keyring.
+	Keys              keyring.Ring   `json:"keys,omitempty"`
+	ServiceAccountKey keyring.Secret `json:"service-account-key,omitempty"`
 	// TookOver says that the stock charm has run the cluster.
 	TookOver bool     `json:"took-over,omitempty"`
 	Takeover Takeover `json:"takeover,omitzero"`

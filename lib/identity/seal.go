@@ -20,8 +20,8 @@ import (
 // additional data.
 const (
 	// Format is the newest version of the ledger that this code reads and
-	// writes. Format 2 differs from 1 only in who may open it: a release that
-	// knows just format 1 drops the fields that it does not know.
+	// writes. Format 2 has a keyring where 1 has the service-account key. A
+	// release that knows just format 1 also drops the fields that it does not know.
 	Format = 2
 	// KeySize is the length of a sealing key, in bytes.
 	KeySize = 32

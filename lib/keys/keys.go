@@ -48,13 +48,26 @@ func NewWebhook(unit string) (Pair, error) {
 	if err != nil {
 		return Pair{}, errors.Annotate(err, "cannot make the webhook's key")
 	}
+	return webhookPair(unit, key)
+}
+
+// DeriveWebhook is NewWebhook for the pair that follows from a seed.
+func DeriveWebhook(seed []byte, unit string) (Pair, error) {
+	key, err := deriveKey(seed, "muster-webhook "+unit)
+	if err != nil {
+		return Pair{}, err
+	}
+	return webhookPair(unit, key)
+}
+
+func webhookPair(unit string, key *ecdsa.PrivateKey) (Pair, error) {
 	cert := template("muster-webhook "+unit, key)
 	cert.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
 	cert.IPAddresses = []net.IP{net.IPv4(127, 0, 0, 1)}
 	return sign(cert, key, cert, key)
 }
 
-// Derived holds the certificates that follow from a cluster's secret. Every
+// Derived holds the certificates that follow from a front-proxy key. Every
 // unit works out the same bytes, so they need not travel, and the keys of the
 // authorities are never stored.
 type Derived struct {
@@ -66,7 +79,7 @@ type Derived struct {
 	ClientCA []byte
 }
 
-// Derive returns the certificates of the cluster that has this secret.
+// Derive returns the certificates that follow from a uniformly random secret.
 func Derive(secret []byte) (Derived, error) {
 	if len(secret) == 0 {
 		return Derived{}, errors.New("cannot derive certificates without the cluster's secret")
@@ -108,7 +121,7 @@ func deriveAuthority(secret []byte, name string) (authority, error) {
 }
 
 func deriveKey(secret []byte, name string) (*ecdsa.PrivateKey, error) {
-	scalar, err := hkdf.Key(sha256.New, secret, nil, name, 32)
+	scalar, err := hkdf.Expand(sha256.New, secret, name, 32)
 	if err != nil {
 		return nil, errors.Annotatef(err, "cannot derive the key of %s", name)
 	}

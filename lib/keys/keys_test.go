@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/lib/keys"
 )
 
@@ -28,7 +29,7 @@ func verify(t *testing.T, cert, ca []byte, options x509.VerifyOptions) error {
 
 func derive(t *testing.T, secret string) keys.Derived {
 	t.Helper()
-	derived, err := keys.Derive([]byte(secret))
+	derived, err := keys.Derive(keyring.Inherit([]byte(secret), nil)[keyring.FrontProxy].Active().Secret)
 	require.NoError(t, err)
 	return derived
 }

@@ -74,6 +74,7 @@ func (f Feature) takeAdmission(u *reactive.Unit, d *Draft) error {
 
 func advance(u *reactive.Unit, d *Draft) error {
 	d.Reconcile(policies(d.Settings))
+	d.KeepKeys(d.key)
 	if d.CatchingUp || u.Env.Hook == "update-status" {
 		// Without the key in Juju a ledger is no use to a new unit, but those
 		// that have it on disk must still get their revocations.

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/recovery"
 	"github.com/muster-charm/muster/lib/state"
@@ -28,6 +29,8 @@ type Copy struct {
 	identity.Memory
 	Key    []byte `json:"key"`
 	Sealed string `json:"sealed"`
+	// Keys are the latest that the unit has seen of each purpose.
+	Keys keyring.Ring `json:"keys,omitempty"`
 	// File is the digest of the token file that showed this ledger and nothing
 	// else. A file that still has it need not be searched for edits.
 	File []byte `json:"file,omitempty"`

@@ -131,7 +131,10 @@ func (p projection) remember(u *reactive.Unit, content []byte) error {
 }
 
 func (p projection) copy() Copy {
-	return Copy{Memory: p.from.Before.Next(p.ledger, p.from.quarantined), Key: p.from.key, Sealed: p.from.sealed}
+	return Copy{
+		Memory: p.from.Before.Next(p.ledger, p.from.quarantined),
+		Key:    p.from.key, Sealed: p.from.sealed, Keys: p.ledger.Keys.Merge(p.from.Before.Keys),
+	}
 }
 
 // render cannot fail, so no row holds up another's.

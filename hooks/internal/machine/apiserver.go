@@ -38,17 +38,13 @@ func (f Feature) sharedInputs(u *reactive.Unit) (component.Cluster, error) {
 // apiServerInputs gives what only the API server needs. It has them only once
 // the webhook serves this unit's tokens.
 func (f Feature) apiServerInputs(u *reactive.Unit) (component.APIServer, error) {
-	l, err := ledger.Current(u)
-	if err != nil {
-		return component.APIServer{}, err
-	}
 	return reactive.Gather(u, func(g *reactive.Gathering) component.APIServer {
 		server := component.APIServer{
-			ServiceAccountKey: l.ServiceAccountKey,
-			Certificates:      reactive.Get(g, f.Certificates),
-			Etcd:              reactive.Get(g, f.Etcd),
-			NeedsPrivileged:   reactive.Get(g, f.Network).Privileged || reactive.Get(g, f.Runtime).Nvidia,
-			WebhookCert:       reactive.Get(g, webhookCert.Of),
+			Keys:            reactive.Get(g, ledger.Keys),
+			Certificates:    reactive.Get(g, f.Certificates),
+			Etcd:            reactive.Get(g, f.Etcd),
+			NeedsPrivileged: reactive.Get(g, f.Network).Privileged || reactive.Get(g, f.Runtime).Nvidia,
+			WebhookCerts:    reactive.Get(g, webhookCert.Of).trusted(),
 		}
 		if ips := reactive.Get(g, model.OwnAddresses).NodeIPs; len(ips) > 0 {
 			server.AdvertiseAddress = ips[0]
@@ -93,8 +89,9 @@ func (f Feature) planAPIServer(u *reactive.Unit) (*change, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.down = c.down || component.PinsAnotherWebhook(u.Host, server.WebhookCert)
-	return c, nil
+	webhook, err := webhookCert.Of(u)
+	c.down = c.down || component.PinsAnotherWebhook(u.Host, webhook.served)
+	return c, err
 }
 
 // runAPIServer changes a running server only on this unit's turn, and keeps the
@@ -131,6 +128,7 @@ func (f Feature) runAPIServer(u *reactive.Unit, c *change, turn *restartTurn) er
 		return c.notUp(turn.request.Failure)
 	default:
 		turn.served = true
+		serverIsCurrent.Set(u, ended != refused)
 	}
 	if c.due {
 		err = cmp.Or(err, c.manager.Revive())

@@ -43,11 +43,11 @@ func (f Feature) Handlers() reactive.Schedule {
 			// The first three need no option, relation or resource.
 			{Name: "install-command", Run: installCommand},
 			{Name: "write-service-tokens", Run: reactive.With(ledger.OwnTokens, writeServiceTokens)},
-			{Name: "run-webhook", Gives: &webhookCert, When: reactive.Has(ledger.Current), Run: reactive.With2(Services, model.PeerRelation, runWebhook)},
+			{Name: "run-webhook", Gives: &webhookCert, Run: reactive.With3(ledger.Keys, Services, model.PeerRelation, runWebhook)},
 			{Name: "forward-foreign-tokens", Run: reactive.With(f.Network, forwardForeignTokens)},
 
 			{Name: "unpack-kubernetes", Gives: &attached, When: staying, Run: reactive.With(f.SnapsOnly, unpackKubernetes)},
-			{Name: "run-api-server", When: staying, Run: reactive.With2(f.planAPIServer, ownTurn, f.runAPIServer)},
+			{Name: "run-api-server", Gives: &serverIsCurrent, When: staying, Run: reactive.With2(f.planAPIServer, ownTurn, f.runAPIServer)},
 			{Name: "find-running-release", Gives: &running, Run: reactive.With(Services, findRunningRelease)},
 			f.serviceHandler(service.ControllerManager, controllerManagerSpec),
 			f.serviceHandler(service.Scheduler, schedulerSpec),

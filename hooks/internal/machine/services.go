@@ -61,12 +61,17 @@ func (f Feature) serviceHandler(name service.Name, specify neighbourSpec) reacti
 		if err != nil {
 			return err
 		}
-		return runNeighbour(u, c, turn)
+		if err := runNeighbour(u, c, turn); err != nil {
+			return err
+		}
+		neighbourRuns[name].Set(u, true)
+		return nil
 	}
 	return reactive.Handler{
-		Name: "run-" + string(name),
-		When: reactive.All(model.Staying, model.HasFile(component.TokenFile(name))),
-		Run:  reactive.With3(Running, f.sharedInputs, ownTurn, run),
+		Name:  "run-" + string(name),
+		Gives: neighbourRuns[name],
+		When:  reactive.All(model.Staying, model.HasFile(component.TokenFile(name))),
+		Run:   reactive.With3(Running, f.sharedInputs, ownTurn, run),
 	}
 }
 

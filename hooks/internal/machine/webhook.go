@@ -12,6 +12,7 @@ import (
 	"github.com/muster-charm/muster/lib/component"
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/lib/keys"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/relation/cni"
@@ -23,17 +24,33 @@ import (
 // the admission configuration that all API servers share.
 const webhookCertKey = "muster-webhook-cert"
 
-// webhookCert is the certificate of this unit's webhook, once that runs.
-var webhookCert reactive.Result[[]byte]
+// webhookCerts are the certificate that this unit's webhook presents and, in a rotation, the one that it will.
+type webhookCerts struct{ served, staged []byte }
+
+func (c webhookCerts) trusted() []byte { return slices.Concat(c.served, c.staged) }
+
+// webhookCert has them once the webhook runs.
+var webhookCert reactive.Result[webhookCerts]
 
 func installCommand(u *reactive.Unit) error {
 	return service.InstallMuster(u.Host, model.CharmMayHaveChanged(u) || u.Env.Hook == "start" || u.Env.Hook == "update-status")
 }
 
-func runWebhook(u *reactive.Unit, manager *service.Manager, peers hooktool.RelationID) error {
-	pair, err := webhookKeyPair(u)
+func runWebhook(u *reactive.Unit, ring keyring.Ring, manager *service.Manager, peers hooktool.RelationID) error {
+	pair, err := webhookKeyPair(u, ring[keyring.Webhook].Active())
 	if err != nil {
 		return err
+	}
+	if err := service.WriteFiles(u.Host, service.Private(host.WebhookKey, pair.Key), service.Public(host.WebhookCert, pair.Cert)); err != nil {
+		return err
+	}
+	certs := webhookCerts{served: pair.Cert}
+	if staged, rotating := ring[keyring.Webhook].Find(keyring.Staged); rotating {
+		next, err := webhookKeyPair(u, staged)
+		if err != nil {
+			return err
+		}
+		certs.staged = next.Cert
 	}
 	o, err := model.Options(u) // The webhook runs without them too.
 	if reactive.Fatal(err) {
@@ -42,13 +59,17 @@ func runWebhook(u *reactive.Unit, manager *service.Manager, peers hooktool.Relat
 	if err := manager.EnsureWebhook(sets.Sorted(component.NamedCertificates(o.APIServerArgs))...); err != nil {
 		return err
 	}
-	webhookCert.Set(u, pair.Cert)
-	_, err = u.Juju.UpdateUnitBag(peers, hooktool.Bag{webhookCertKey: string(pair.Cert)})
+	webhookCert.Set(u, certs)
+	_, err = u.Juju.UpdateUnitBag(peers, hooktool.Bag{webhookCertKey: string(certs.trusted())})
 	return err
 }
 
-// webhookKeyPair returns the pair on disk, or else a new one.
-func webhookKeyPair(u *reactive.Unit) (keys.Pair, error) {
+// webhookKeyPair returns this unit's pair for a key. Until the first rotation
+// that is the pair on disk, or else a new one.
+func webhookKeyPair(u *reactive.Unit, seed keyring.Key) (keys.Pair, error) {
+	if !seed.First {
+		return keys.DeriveWebhook(seed.Secret, u.Env.Unit)
+	}
 	cert, certErr := u.Host.ReadFile(host.WebhookCert)
 	key, keyErr := u.Host.ReadFile(host.WebhookKey)
 	for _, err := range []error{certErr, keyErr} {
@@ -56,14 +77,10 @@ func webhookKeyPair(u *reactive.Unit) (keys.Pair, error) {
 			return keys.Pair{}, errors.Annotate(err, "cannot read the webhook's key")
 		}
 	}
-	pair := keys.Pair{Cert: cert, Key: key}
-	if !pair.Valid() {
-		var err error
-		if pair, err = keys.NewWebhook(u.Env.Unit); err != nil {
-			return keys.Pair{}, err
-		}
+	if pair := (keys.Pair{Cert: cert, Key: key}); pair.Valid() {
+		return pair, nil
 	}
-	return pair, service.WriteFiles(u.Host, service.Private(host.WebhookKey, pair.Key), service.Public(host.WebhookCert, pair.Cert))
+	return keys.NewWebhook(u.Env.Unit)
 }
 
 // WebhookCerts holds the certificate of every unit's webhook, in the same bytes
@@ -77,7 +94,7 @@ func WebhookCerts(u *reactive.Unit) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	certificates := []string{strings.TrimSpace(string(own))}
+	certificates := []string{strings.TrimSpace(string(own.trusted()))}
 	for _, bag := range bags {
 		if certificate := strings.TrimSpace(bag[webhookCertKey]); certificate != "" {
 			certificates = append(certificates, certificate)

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/lib/kube"
 	"github.com/muster-charm/muster/lib/kubeconfig"
 	"github.com/muster-charm/muster/lib/reactive"
@@ -27,7 +28,7 @@ func keepStockPeerKeys(u *reactive.Unit, d *ledger.Draft) error {
 	update := hooktool.Bag{stock.PeerKey: ""}
 	switch {
 	case d.Takeover.Leaving != 0:
-		update = hooktool.Bag{stock.PeerKey: string(d.ServiceAccountKey), stock.PeerName: d.ClusterName}
+		update = hooktool.Bag{stock.PeerKey: string(d.Keyring()[keyring.ServiceAccount].Active().Secret), stock.PeerName: d.ClusterName}
 	case d.Takeover.Open():
 		return nil
 	}

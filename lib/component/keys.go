@@ -1,0 +1,39 @@
+package component
+
+import (
+	"bytes"
+
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/keyring"
+	"github.com/muster-charm/muster/lib/keys"
+)
+
+// verifyingKeysFile exists only while the service-account key rotates.
+const verifyingKeysFile = host.StateDir + "/service-account-keys.pem"
+
+// verifyingKeys gives nothing while the signing key is the only one.
+func verifyingKeys(s keyring.Set) (text []byte) {
+	if len(s.Keys) < 2 {
+		return nil
+	}
+	for _, key := range s.Trusted() {
+		text = append(append(text, bytes.TrimSpace(key.Secret)...), '\n')
+	}
+	return text
+}
+
+// frontProxy returns the active key's certificates, with the front-proxy CA of every trusted key.
+func frontProxy(s keyring.Set) (keys.Derived, error) {
+	all, err := keys.Derive(s.Active().Secret)
+	if err != nil {
+		return all, err
+	}
+	for _, key := range s.Trusted()[1:] {
+		other, err := keys.Derive(key.Secret)
+		if err != nil {
+			return all, err
+		}
+		all.FrontProxyCA = append(all.FrontProxyCA, other.FrontProxyCA...)
+	}
+	return all, nil
+}
