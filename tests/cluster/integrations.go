@@ -3,6 +3,7 @@ package cluster
 import (
 	"github.com/muster-charm/muster/tests/charms"
 	"github.com/muster-charm/muster/tests/juju"
+	"github.com/muster-charm/muster/tests/vaultserver"
 )
 
 // AddHACluster deploys and relates the subordinate "hacluster". Give each unit
@@ -22,6 +23,14 @@ func (c *Cluster) AddIntegrator(cloud string) (*charms.Integrator, *juju.Relatio
 	integrator := &charms.Integrator{Cloud: cloud}
 	c.Deploy(cloud+"-integrator", integrator.Charm(), 1)
 	return integrator, c.relate(cloud, cloud+"-integrator:clients")
+}
+
+// AddVault deploys the application "vault" in front of a real server, and relates it on vault-kv.
+func (c *Cluster) AddVault(units int) (*charms.Vault, *juju.Relation) {
+	c.t.Helper()
+	vault := &charms.Vault{Server: vaultserver.Start(c.t, nil)}
+	c.Deploy("vault", vault.Charm(), units)
+	return vault, c.relate("vault-kv", "vault:secrets")
 }
 
 // Provide gives a Bare or Full unit one more program, by the name or path that a hook runs it by.

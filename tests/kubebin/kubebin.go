@@ -1,5 +1,5 @@
-// Package kubebin finds real Kubernetes, etcd and Prometheus programs for tests
-// and the demo, and installs them in the user's cache if the machine has none.
+// Package kubebin finds real Kubernetes, etcd, Prometheus and Vault programs for
+// tests and the demo, and installs them in the user's cache if the machine has none.
 package kubebin
 
 import (
@@ -53,7 +53,8 @@ type suite struct {
 
 var kubernetesSuite = suite{
 	name: "Kubernetes " + Version + " and etcd", dir: "kube", programs: programs,
-	fromPackages: finder.installConda, manager: "micromamba",
+	fromPackages: fromConda("kubernetes-server="+Version, "kubernetes-client="+Version, "kubernetes-node="+Version, "etcd"),
+	manager:      "micromamba",
 }
 
 func newFinder(s suite, releases []release) finder {
@@ -139,15 +140,16 @@ func (f finder) install(ctx context.Context, prefix string, fill func(finder, co
 	return locate(f.programs, filepath.Join(prefix, "bin"))
 }
 
-func (f finder) installConda(ctx context.Context, prefix string) error {
-	tool, err := locate([]string{"micromamba"}, f.path...)
-	if err != nil {
-		return err
+func fromConda(packages ...string) func(finder, context.Context, string) error {
+	return func(f finder, ctx context.Context, prefix string) error {
+		tool, err := locate([]string{"micromamba"}, f.path...)
+		if err != nil {
+			return err
+		}
+		args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+		out, err := exec.CommandContext(ctx, tool["micromamba"], append(args, packages...)...).CombinedOutput()
+		return errors.Annotatef(err, "micromamba failed: %s", strings.TrimSpace(string(out)))
 	}
-	out, err := exec.CommandContext(ctx, tool["micromamba"], "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge",
-		"kubernetes-server="+Version, "kubernetes-client="+Version, "kubernetes-node="+Version, "etcd").CombinedOutput()
-	return errors.Annotatef(err, "micromamba failed: %s", strings.TrimSpace(string(out)))
 }
 
 // locate finds each name in the first of dirs that has it.

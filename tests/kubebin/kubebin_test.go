@@ -1,6 +1,7 @@
 package kubebin
 
 import (
+	"archive/zip"
 	"bytes"
 	"crypto/sha256"
 	"fmt"
@@ -115,6 +116,19 @@ func TestAChecksumIsPickedFromAList(t *testing.T) {
 	f.releases[1].sums = strings.TrimSuffix(f.releases[1].url, "server") + "sums"
 	_, err := f.find(t.Context())
 	assert.NoError(t, err)
+}
+
+func TestAReleaseMayBeAZipFile(t *testing.T) {
+	var content bytes.Buffer
+	archive := zip.NewWriter(&content)
+	require.NoError(t, archive.AddFS(os.DirFS(dirWith(t, "", "etcd"))))
+	require.NoError(t, archive.Close())
+	f, cachedBin := bareFinder(t)
+	served, _ := serveReleases(t, func(files map[string][]byte) { files["/etcd.zip"] = content.Bytes() })
+	f.programs, f.releases = []string{"etcd"}, []release{{url: served[0].url + ".zip", checksum: fmt.Sprintf("%x", sha256.Sum256(content.Bytes()))}}
+	bins, err := f.find(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, filepath.Join(cachedBin, "etcd"), bins["etcd"])
 }
 
 func TestPromtoolRuns(t *testing.T) {

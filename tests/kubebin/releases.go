@@ -2,6 +2,7 @@ package kubebin
 
 import (
 	"archive/tar"
+	"archive/zip"
 	"cmp"
 	"compress/gzip"
 	"context"
@@ -21,7 +22,7 @@ import (
 
 const downloadTimeout = 30 * time.Minute
 
-// release is a tarball and its SHA-256. With no checksum of its own, it must
+// release is an archive and its SHA-256. With no checksum of its own, it must
 // match the one that its project publishes: in the list at sums, else beside it.
 type release struct{ url, checksum, sums string }
 
@@ -83,6 +84,9 @@ func (r release) install(ctx context.Context, bin string, programs []string) err
 	if got := hex.EncodeToString(digest.Sum(nil)); got != r.checksum {
 		return errors.Errorf("its checksum is %s, want %.64s", got, r.checksum)
 	}
+	if strings.HasSuffix(r.url, ".zip") {
+		return unzip(archive.Name(), bin, programs)
+	}
 	if _, err := archive.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
@@ -127,6 +131,25 @@ func unpack(archive io.Reader, bin string, programs []string) error {
 			}
 		}
 	}
+}
+
+// unzip copies programs from the top of a zip file into bin.
+func unzip(file, bin string, programs []string) error {
+	archive, err := zip.OpenReader(file)
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+	for _, name := range programs {
+		content, err := archive.Open(name)
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(writeProgram(filepath.Join(bin, name), content), content.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func writeProgram(path string, content io.Reader) error {
