@@ -88,8 +88,7 @@ var Open = reactive.Fact(func(u *reactive.Unit) (Opened, error) {
 	case recovery.JujuDamaged:
 		return Opened{}, cannotOpen(u, fault)
 	case recovery.OtherCluster:
-		return Opened{}, reactive.Blocked(
-			"cannot use Juju's ledger: it is another cluster's than this unit has served; to follow it anyway, delete %s", OwnCopy.Path)
+		return Opened{}, otherCluster(u, o.Ledger)
 	case recovery.UseDisk:
 		o.sealed, o.key, o.rolledBack = o.Before.Sealed, o.Before.Key, true
 		if o.Ledger, err = identity.Open(o.sealed, o.key); err != nil {
@@ -139,6 +138,6 @@ func cannotOpen(u *reactive.Unit, cause error) error {
 	}
 	peers, err := model.PeerRelation(u)
 	return cmp.Or(err, reactive.Blocked(
-		"cannot open the ledger: %v. This unit keeps serving its last tokens. To restore the leader's copy: juju exec -u %s/leader -- relation-set -r %s --app %s=",
-		cause, u.Env.Application(), peers, ledgerKey))
+		"cannot open the ledger: %v. This unit keeps serving its last tokens. To restore the leader's copy: %s",
+		cause, clearLedgerCommand(u, peers)))
 }
