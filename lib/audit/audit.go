@@ -34,6 +34,11 @@ type Line struct {
 	Holder     string          `json:"holder"`
 	Role       identity.Role   `json:"role"`
 	Reason     string          `json:"reason"`
+	User       string          `json:"user,omitempty"`
+	Groups     []string        `json:"groups,omitempty"`
+	Expires    time.Time       `json:"expires,omitzero"`
+	Action     string          `json:"action,omitempty"`
+	ActionID   string          `json:"action-id,omitempty"`
 }
 
 // Append adds a line for each token of each event.
@@ -45,7 +50,7 @@ func (t Trail) Append(events []identity.Event) error {
 	encoder := json.NewEncoder(&lines)
 	for _, e := range events {
 		for _, token := range e.Tokens {
-			line := Line{e.Time, e.Generation, e.Action, token.ID, e.Holder, token.Role, e.Reason}
+			line := Line{e.Time, e.Generation, e.Action, token.ID, e.Holder, token.Role, e.Reason, token.User, token.Groups, token.Expires, e.Task.Name, e.Task.ID}
 			if err := encoder.Encode(line); err != nil {
 				return errors.Annotate(err, "cannot encode an audit line")
 			}

@@ -68,7 +68,7 @@ func identify(ctx context.Context, s streams, args []string, format listing.Form
 		if len(faults) == 0 {
 			return errors.Errorf("the token is not in %s", file.path)
 		}
-	} else if err := listing.Write(s.out, slices.Values(entries), format); err != nil {
+	} else if err := listing.Identities.Write(s.out, slices.Values(entries), format); err != nil {
 		return err
 	}
 	if len(faults) > 0 {

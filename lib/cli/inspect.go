@@ -48,7 +48,7 @@ func list(_ context.Context, s streams, args []string, format listing.Format) er
 	if len(file.Rows) == 0 && file.FaultCount > 0 {
 		return errors.Errorf("cannot read %s: no line is a row", file.path)
 	}
-	return listing.Write(s.out, file.describe(file.Rows, s.err), format)
+	return listing.Identities.Write(s.out, file.describe(file.Rows, s.err), format)
 }
 
 func check(_ context.Context, s streams, args []string) error {

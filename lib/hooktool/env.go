@@ -41,8 +41,9 @@ type Env struct {
 	// Queued is true when Juju ran the hook in its turn, and false under
 	// juju exec, which jumps the queue.
 	Queued bool
-	// Action is the action's name, and empty in a hook.
-	Action string
+	// Action is the action's name, and ActionID the id of this run of it, as
+	// `juju show-task` takes it. Both are empty in a hook.
+	Action, ActionID string
 
 	// Relation is zero outside a relation hook.
 	Relation RelationID
@@ -85,7 +86,7 @@ func ReadEnv(getenv func(string) string, argv0 string) (Env, error) {
 	case "hooks":
 		env.Hook = path.Base(target)
 	case "actions":
-		env.Action = path.Base(target)
+		env.Action, env.ActionID = path.Base(target), getenv("JUJU_ACTION_UUID")
 	default:
 		return Env{}, errors.Errorf("cannot tell which hook %q is: run hooks/NAME, or set JUJU_DISPATCH_PATH", target)
 	}

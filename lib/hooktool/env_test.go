@@ -35,7 +35,7 @@ func TestReadEnv(t *testing.T) {
 			"JUJU_DISPATCH_PATH": "hooks/secret-remove", "JUJU_HOOK_NAME": "secret-remove",
 			"JUJU_SECRET_ID": "secret:x", "JUJU_SECRET_LABEL": "key", "JUJU_SECRET_REVISION": "3",
 		}, hooktool.Env{Hook: "secret-remove", Queued: true, SecretID: "secret:x", SecretLabel: "key", SecretRevision: 3}},
-		"action":                 {"bin/muster", map[string]string{"JUJU_DISPATCH_PATH": "actions/restart"}, hooktool.Env{Action: "restart"}},
+		"action":                 {"bin/muster", map[string]string{"JUJU_DISPATCH_PATH": "actions/restart", "JUJU_ACTION_UUID": "12"}, hooktool.Env{Action: "restart", ActionID: "12"}},
 		"juju exec of a link":    {"/charm/hooks/update-status", nil, hooktool.Env{Hook: "update-status"}},
 		"juju exec of dispatch":  {"bin/muster", map[string]string{"JUJU_DISPATCH_PATH": "hooks/tick"}, hooktool.Env{Hook: "tick"}},
 		"juju exec as an action": {"hooks/start", map[string]string{"JUJU_ACTION_NAME": "juju-exec"}, hooktool.Env{Hook: "start"}},

@@ -20,6 +20,8 @@ type Draft struct {
 	reports   Reports
 	// unready says that the units which join now are Unadmitted.
 	unready bool
+	// task is what the events that are recorded now are put down to.
+	task Task
 
 	changed bool
 	dropped []string

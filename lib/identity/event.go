@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Action is something that happens to a token.
+// Action is something that happens to a token or a key.
 type Action string
 
 // What can happen to a token.
@@ -18,6 +18,19 @@ const (
 	Revoked   Action = "revoked"
 )
 
+// Ends reports whether the action is the last of a token's life.
+func (a Action) Ends() bool { return a == Retired || a == Revoked }
+
+// KeyRole stands in for the role in an event that is about a key.
+const KeyRole Role = "key"
+
+// Task is one run of a Juju action. Juju's own records lead from its id to the
+// person who ran it.
+type Task struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
+}
+
 // Event is one thing that happened to some of one holder's tokens.
 type Event struct {
 	Time       time.Time `json:"time"`
@@ -26,10 +39,18 @@ type Event struct {
 	Holder     string    `json:"holder"`
 	Reason     string    `json:"reason"`
 	Tokens     []Mention `json:"tokens"`
+	// Task is zero for what Muster did by itself.
+	Task Task `json:"task,omitzero"`
+	// Forgotten is the generation of the event before this one, if that was
+	// dropped before every unit had logged it.
+	Forgotten uint64 `json:"forgotten,omitempty"`
 }
 
 // String tells of the event in one line, for a log.
 func (e Event) String() string {
+	if len(e.Tokens) == 1 && e.Tokens[0].Role == KeyRole {
+		return fmt.Sprintf("%s key %s (%s): %s", e.Action, e.Holder, e.Tokens[0].ID, e.Reason)
+	}
 	mentions := make([]string, len(e.Tokens))
 	for i, t := range e.Tokens {
 		mentions[i] = string(t.Role) + " " + t.ID
@@ -39,25 +60,49 @@ func (e Event) String() string {
 
 // Mention names a token without giving it away.
 type Mention struct {
-	ID   string `json:"id"`
-	Role Role   `json:"role"`
+	ID      string    `json:"id"`
+	Role    Role      `json:"role"`
+	Expires time.Time `json:"expires,omitzero"`
+	// The ledger keeps User and Groups only in the event that ends the token, as
+	// it has no room to hold them twice. EventsAfter fills in the others.
+	User   string   `json:"user,omitempty"`
+	Groups []string `json:"groups,omitempty"`
 }
 
 // maxOldEvents bounds what is kept for a unit that is behind.
 const maxOldEvents = 1000
 
+// Attribute puts the events that follow down to a task, or with the zero Task to Muster itself.
+func (d *Draft) Attribute(task Task) { d.task = task }
+
+// RecordKey notes what happened to a key. The key's name is the event's holder.
+func (d *Draft) RecordKey(action Action, name, id, reason string) {
+	d.addEvent(action, name, reason, Mention{ID: id, Role: KeyRole})
+}
+
 func (d *Draft) record(action Action, h *Holder, t Token, reason string) {
+	mention := Mention{ID: t.ID(), Role: t.Role, Expires: d.lifetime(h, t).Expires()}
+	if action.Ends() {
+		subject := h.subject(t)
+		if before := d.from.Holder(h.Key); before != nil && t.Born <= d.committed {
+			subject = before.subject(t) // A holder's new name is what ends some tokens.
+		}
+		mention.User, mention.Groups = subject.User, subject.Groups
+	}
+	d.addEvent(action, h.Name, reason, mention)
+}
+
+func (d *Draft) addEvent(action Action, holder, reason string, mention Mention) {
 	d.changed = true
-	mention := Mention{ID: t.ID(), Role: t.Role}
-	if n := len(d.Events); n > 0 {
+	if n := len(d.Events); n > 0 && mention.Role != KeyRole {
 		last := &d.Events[n-1]
-		if last.Generation == d.Generation && last.Action == action && last.Holder == h.Name && last.Reason == reason {
+		if last.Generation == d.Generation && last.Action == action && last.Holder == holder && last.Reason == reason && last.Task == d.task {
 			last.Tokens = append(last.Tokens, mention)
 			return
 		}
 	}
 	d.Events = append(d.Events, Event{
-		Time: d.now, Generation: d.Generation, Action: action, Holder: h.Name, Reason: reason, Tokens: []Mention{mention},
+		Time: d.now, Generation: d.Generation, Action: action, Holder: holder, Reason: reason, Tokens: []Mention{mention}, Task: d.task,
 	})
 }
 
@@ -69,17 +114,41 @@ func (d *Draft) pruneEvents() {
 		old = len(d.Events)
 	}
 	first := max(0, old-maxOldEvents)
+	if first > 0 && d.Events[first-1].Generation > logged {
+		d.Events[first].Forgotten = d.Events[first-1].Generation
+	}
 	for first < old && d.Events[first].Generation <= logged {
 		first++
 	}
 	d.Events = d.Events[first:]
 }
 
-// EventsAfter returns the events of the generations after the given one.
+// EventsAfter returns the events of the generations after the given one, with
+// the user and the groups of each token.
 func (l *Ledger) EventsAfter(generation uint64) []Event {
 	first := slices.IndexFunc(l.Events, func(e Event) bool { return e.Generation > generation })
 	if first < 0 {
 		return nil
 	}
-	return l.Events[first:]
+	events := slices.Clone(l.Events[first:])
+	subjects := map[string]Subject{}
+	for _, e := range events {
+		for _, m := range e.Tokens {
+			subjects[m.ID] = Subject{User: m.User, Groups: m.Groups} // The last mention wins.
+		}
+	}
+	for _, h := range l.Holders {
+		for _, t := range h.Tokens {
+			if _, mentioned := subjects[t.ID()]; mentioned && t.Origin() != borrowed {
+				subjects[t.ID()] = h.subject(t)
+			}
+		}
+	}
+	for i, e := range events {
+		events[i].Tokens = slices.Clone(e.Tokens)
+		for j, m := range e.Tokens {
+			events[i].Tokens[j].User, events[i].Tokens[j].Groups = subjects[m.ID].User, subjects[m.ID].Groups
+		}
+	}
+	return events
 }

@@ -4,40 +4,44 @@ import (
 	"bufio"
 	"encoding/csv"
 	"iter"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 )
 
-func renderCSV(out *bufio.Writer, entries iter.Seq[Entry]) error {
-	w := csv.NewWriter(out)
-	_ = w.Write([]string{
-		"holder", "application", "role", "user", "groups", "token-id", "state", "issued", "expires", "last-used", "note",
-	})
-	for e := range entries {
-		_ = w.Write([]string{
-			inert(e.Holder), inert(e.Application), inert(e.Role), inert(e.User), inert(strings.Join(e.Groups, ",")),
-			inert(e.TokenID), inert(e.State), timestamp(e.Issued), timestamp(e.Expires), timestamp(e.LastUsed), inert(e.Note),
-		})
+func (l Layout[T]) writeCSV(out *bufio.Writer, rows iter.Seq[T]) error {
+	w, cells := csv.NewWriter(out), make([]string, len(l.Columns))
+	for i, c := range l.Columns {
+		cells[i] = c.key
+	}
+	_ = w.Write(cells)
+	for row := range rows {
+		for i, c := range l.Columns {
+			cells[i] = inert(c.flat(row))
+		}
+		_ = w.Write(cells)
 	}
 	w.Flush()
 	return w.Error()
 }
 
-// formula finds where a formula could begin: at the start of a cell, or after
-// anything at which a spreadsheet may split it.
-var formula = regexp.MustCompile(`(^|[,;|])([\s\pZ"]*[-=+@])`)
-
 // inert returns cell so that a spreadsheet shows it as text. It spells out
-// control characters, and puts an apostrophe before any formula.
+// control characters, and puts an apostrophe wherever a formula could begin: at
+// the start, and after anything at which a spreadsheet may split the cell.
 func inert(cell string) string {
-	if strings.ContainsFunc(cell, unicode.IsControl) {
+	if !isPlain(cell) && strings.ContainsFunc(cell, unicode.IsControl) {
 		quoted := strconv.Quote(cell)
 		cell = quoted[1 : len(quoted)-1]
 	}
-	if !strings.ContainsAny(cell, "-=+@") {
-		return cell
+	for i := len(cell) - 1; i >= 0; i-- {
+		if (i == 0 || cell[i-1] == ',' || cell[i-1] == ';' || cell[i-1] == '|') && isFormula(cell[i:]) {
+			cell = cell[:i] + "'" + cell[i:]
+		}
 	}
-	return formula.ReplaceAllString(cell, "$1'$2")
+	return cell
+}
+
+func isFormula(text string) bool {
+	text = strings.TrimLeftFunc(text, func(r rune) bool { return r == '"' || unicode.IsSpace(r) })
+	return text != "" && strings.IndexByte("-=+@", text[0]) >= 0
 }

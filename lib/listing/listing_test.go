@@ -5,13 +5,16 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
+	"pgregory.net/rapid"
 
 	"github.com/muster-charm/muster/lib/listing"
 )
@@ -29,9 +32,38 @@ var (
 
 func render(t *testing.T, entries []listing.Entry, format listing.Format) string {
 	t.Helper()
-	out, err := listing.Render(entries, format)
+	out, err := listing.Identities.Render(entries, format)
 	require.NoError(t, err)
-	return string(out)
+	return out
+}
+
+func unlimited(t *testing.T, entries []listing.Entry) string {
+	t.Helper()
+	var out strings.Builder
+	require.NoError(t, listing.Identities.Write(&out, slices.Values(entries), listing.Table))
+	return out.String()
+}
+
+func TestAnyTextFitsATableAndComesBackFromJSONAndYAML(t *testing.T) {
+	text := rapid.OneOf(rapid.String(), rapid.StringMatching(`[a-z, 漢]{0,300}`),
+		rapid.SampledFrom([]string{"no", "null", "~", "e1", "1e3", "0x1f", "12:30", "a: b", "a #b", "2026-03-03", "- a", "<<"}))
+	rapid.Check(t, func(rt *rapid.T) {
+		e := listing.Entry{Holder: text.Draw(rt, "holder"), User: text.Draw(rt, "user"), Groups: []string{text.Draw(rt, "group")}}
+		for line := range strings.Lines(render(t, append(entries[:2:2], e), listing.Table)) {
+			assert.LessOrEqual(rt, utf8.RuneCountInString(line)+strings.Count(line, "漢"), listing.Width+1)
+			assert.NotContains(rt, line, " \n")
+		}
+		for format, unmarshal := range map[listing.Format]func([]byte, any) error{listing.JSON: json.Unmarshal, listing.YAML: yaml.Unmarshal} {
+			var rows []map[string]any
+			require.NoError(rt, unmarshal([]byte(render(t, []listing.Entry{e}, format)), &rows))
+			assert.Equal(rt, []any{e.Holder, e.User, []any{e.Groups[0]}}, []any{rows[0]["holder"], rows[0]["user"], rows[0]["groups"]})
+		}
+	})
+}
+
+func TestATableShortensNoValue(t *testing.T) {
+	table := render(t, []listing.Entry{{Holder: strings.Repeat("x", 300), User: strings.Repeat("y", 300), Note: strings.Repeat("z ", 100)}}, listing.Table)
+	assert.Equal(t, []int{300, 300, 100}, []int{strings.Count(table, "x"), strings.Count(table, "y"), strings.Count(table, "z")})
 }
 
 func TestTable(t *testing.T) {
@@ -39,13 +71,20 @@ func TestTable(t *testing.T) {
 HOLDER  ROLE     TOKEN-ID      STATE    ISSUED             EXPIRES            LAST-USED          USER           GROUPS                        NOTE
 vm/0    kubelet  0123456789ab  active   2026-01-02T03:04Z  -                  2026-01-02T04:04Z  system:node:a  system:nodes,muster:nodes:vm  -
 ann     user     123456789012  expired  2026-01-02T03:04Z  2026-01-02T04:04Z  -                  ann            -                             on call
+`[1:], unlimited(t, entries))
+	assert.Equal(t, `
+HOLDER  ROLE     TOKEN-ID      STATE    ISSUED             EXPIRES            LAST-USED          USER
+vm/0    kubelet  0123456789ab  active   2026-01-02T03:04Z  -                  2026-01-02T04:04Z  system:node:a
+    groups: system:nodes,muster:nodes:vm
+ann     user     123456789012  expired  2026-01-02T03:04Z  2026-01-02T04:04Z  -                  ann
+    note: on call
 `[1:], render(t, entries, listing.Table))
 	assert.Equal(t, "HOLDER  STATE   USER\nu1      active  ann\n",
 		render(t, []listing.Entry{{Holder: "u1", User: "ann", State: "active"}}, listing.Table), "empty columns are left out")
 }
 
 func TestTableStaysABlockInTheYAMLOfJujuRun(t *testing.T) {
-	table := render(t, append([]listing.Entry{{Holder: "x", Note: "one\ttwo\nthree\x1b[2J "}}, entries...), listing.Table)
+	table := unlimited(t, append([]listing.Entry{{Holder: "x", Note: "one\ttwo\nthree\x1b[2J "}}, entries...))
 	assert.Equal(t, 4, strings.Count(table, "\n"))
 	assert.Contains(t, table, `"one\ttwo\nthree\x1b[2J"`)
 	shown, err := yaml.Marshal(map[string]string{"identities": table})
@@ -108,7 +147,7 @@ func TestFitKeepsTheMostRowsAndStaysWellFormed(t *testing.T) {
 	for format, countRows := range map[listing.Format]func([]byte) int{
 		listing.JSON:  countWith(json.Unmarshal),
 		listing.YAML:  countWith(yaml.Unmarshal),
-		listing.Table: func(out []byte) int { return bytes.Count(out, []byte("\n")) - 1 },
+		listing.Table: func(out []byte) int { return bytes.Count(out, []byte("\nvm/")) },
 		listing.CSV: func(out []byte) int {
 			records, err := csv.NewReader(bytes.NewReader(out)).ReadAll()
 			require.NoError(t, err)
@@ -116,15 +155,15 @@ func TestFitKeepsTheMostRowsAndStaysWellFormed(t *testing.T) {
 		},
 	} {
 		for _, limit := range []int{100, 1000, 10_000, len(render(t, many, format)) - 1, len(render(t, many, format))} {
-			out, rows, err := listing.Fit(many, format, limit)
+			out, rows, err := listing.Identities.Fit(many, format, limit)
 			require.NoError(t, err)
 			assert.LessOrEqual(t, len(out), limit)
-			assert.Equal(t, rows, countRows(out))
+			assert.Equal(t, rows, countRows([]byte(out)))
 			if rows < len(many) {
 				assert.Greater(t, len(render(t, many[:rows+1], format)), limit, "one more %s row fits", format)
 			}
 		}
-		_, _, err := listing.Fit(many, format, 1)
+		_, _, err := listing.Identities.Fit(many, format, 1)
 		assert.ErrorContains(t, err, "cannot fit")
 	}
 }

@@ -72,7 +72,7 @@ const (
 func TestInvalidOptionIsNamedWithItsCure(t *testing.T) {
 	for _, test := range []struct{ option, value, cure string }{
 		{"token-ttl", "59m", "the minimum is 1h"},
-		{"token-ttl", "30", "such as 90d, 12h or 1h30m"},
+		{"token-ttl", "30", "write 30d for days"},
 		{"token-expiry", "strict", "use soft or hard"},
 		{"rotation-overlap", "-1m", "such as 90d"},
 		{"token-delivery", "", "use auto, secrets or databag"},

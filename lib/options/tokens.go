@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/juju/errors"
+
+	"github.com/muster-charm/muster/lib/when"
 )
 
 // MinTTL is the shortest lifetime of a unit's token. A rotation starts at half
@@ -36,7 +38,7 @@ func ParseTokens(raw Raw, last Tokens) (Tokens, []*Error) {
 	p, tokens := &parser{}, last
 	update(p, &tokens.TTL, "token-ttl", raw.TokenTTL, ParseTTL)
 	update(p, &tokens.Hard, "token-expiry", raw.TokenExpiry, ParseExpiry)
-	update(p, &tokens.Overlap, "rotation-overlap", raw.RotationOverlap, ParseDuration)
+	update(p, &tokens.Overlap, "rotation-overlap", raw.RotationOverlap, when.ParseDuration)
 	update(p, &tokens.Delivery, "token-delivery", raw.TokenDelivery, oneOf(DeliveryAuto, DeliverySecrets, DeliveryDatabag))
 	return tokens, p.faults
 }
@@ -50,13 +52,13 @@ func update[T any](p *parser, value *T, option, text string, parse func(string) 
 
 // ParseTTL reads the lifetime of a unit's token: zero, or at least MinTTL.
 func ParseTTL(text string) (time.Duration, error) {
-	ttl, err := ParseDuration(text)
+	ttl, err := when.ParseDuration(text)
 	if err != nil {
 		return 0, err
 	}
 	if ttl != 0 && ttl < MinTTL {
 		return 0, errors.Errorf("%s is too short for hooks to keep up with: the minimum is %s, and 0 turns rotation off",
-			FormatDuration(ttl), FormatDuration(MinTTL))
+			when.FormatDuration(ttl), when.FormatDuration(MinTTL))
 	}
 	return ttl, nil
 }

@@ -16,6 +16,9 @@ func keepColumns(table string, names ...string) string {
 	})
 	var narrow strings.Builder
 	for line := range strings.Lines(table) {
+		if strings.HasPrefix(line, " ") { // It carries on the row above.
+			continue
+		}
 		line = strings.TrimSuffix(line, "\n")
 		var row string
 		for _, span := range columns {

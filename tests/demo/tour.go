@@ -183,8 +183,8 @@ func (t *tour) tryNodes() {
 func (t *tour) list() {
 	t.chapter("List the identities")
 	listed := t.action("list-identities", nil)
-	t.show(keepColumns(listed["identities"], "HOLDER", "ROLE", "TOKEN-ID", "STATE", "USER"))
-	t.say("The full table also has each token's groups, issue time and last use.")
+	t.show(keepColumns(listed["identities"], "HOLDER", "ROLE", "TOKEN-ID", "STATE"))
+	t.say("The full table also has each token's user, groups, issue time and last use.")
 	t.claim(listed["count"] == strconv.Itoa(len(t.cp.Rows())), "all %s tokens of %s are listed", listed["count"], host.TokenFile)
 }
 

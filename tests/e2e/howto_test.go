@@ -67,7 +67,7 @@ func (m manual) giveAccessForADay(t *testing.T) {
 	out, _ := m.try(t, "kubectl --kubeconfig ann-kubeconfig get pods --namespace kube-system")
 	assert.Contains(t, out, "Forbidden")
 
-	assert.Regexp(t, `ann +user +`+ann.Token.ID()+` +active .*ticket 4711`, p.next("list-identities"))
+	assert.Regexp(t, `(?s)ann +user +`+ann.Token.ID()+` +active .*ticket 4711`, p.next("list-identities"))
 	rows := m.Leader().Rows()
 	row := rows[slices.IndexFunc(rows, func(row tokenfile.Row) bool { return row.Token == ann.Token })]
 	assert.Equal(t, 24*time.Hour, row.Expires.Sub(row.Issued))

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -175,13 +176,13 @@ type listedUnit struct{ lease, holder, state string }
 // awaitLease returns a unit's row, once it shows a lease that suits.
 func (s oneWorker) awaitLease(unit string, suits func(listedUnit) bool) (row listedUnit) {
 	s.Eventually("list-identities shows the lease of "+unit, func() bool {
-		for line := range strings.Lines(s.MustRun("list-identities", nil)["control-plane"]) {
-			if cells := strings.Fields(line); cells[0] == unit {
-				row = listedUnit{lease: cells[2], holder: cells[3], state: strings.Join(cells[4:], " ")}
-				return row.lease != "-" && suits(row)
-			}
+		listed := s.MustRun("list-identities", nil)["control-plane"]
+		cells := regexp.MustCompile(unit + ` +\d+ +(apiserver-\S+) +(.+)\n +lease-holder: (\S+)`).FindStringSubmatch(listed)
+		if cells == nil {
+			return false
 		}
-		return false
+		row = listedUnit{lease: cells[1], state: cells[2], holder: cells[3]}
+		return suits(row)
 	})
 	return row
 }

@@ -137,8 +137,8 @@ func TestListingShowsTheLeaseOfEachUnitsAPIServer(t *testing.T) {
 		listed = c.MustRun("list-identities", nil)["control-plane"]
 		return strings.Contains(listed, "apiserver-")
 	})
-	assert.Regexp(t, `cp/0 +\d+ +- +- `, listed)
-	assert.Regexp(t, `cp/1 +\d+ +apiserver-[a-z2-7]{26} +apiserver-[a-z2-7]{26}_[-0-9a-f]{36} `, listed)
+	assert.Regexp(t, `cp/0 +\d+ +- +current\n`, listed)
+	assert.Regexp(t, `cp/1 +\d+ +apiserver-[a-z2-7]{26} +current\n +lease-holder: apiserver-[a-z2-7]{26}_[-0-9a-f]{36}\n`, listed)
 }
 
 func TestNamespaceAndManifestActionsAnswerAsUpstream(t *testing.T) {

@@ -13,10 +13,10 @@ import (
 	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/label"
 	"github.com/muster-charm/muster/lib/nodes"
-	"github.com/muster-charm/muster/lib/options"
 	"github.com/muster-charm/muster/lib/pools"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/sets"
+	"github.com/muster-charm/muster/lib/when"
 	"github.com/muster-charm/muster/lib/words"
 )
 
@@ -98,7 +98,7 @@ func viewPool(plan nodes.Plan, application string, units []string, policy identi
 		Rules:       pool.Matched,
 		Labels:      assignment.Labels,
 		Taints:      assignment.Taints.Strings(),
-		TokenTTL:    options.FormatDuration(policy.TTL),
+		TokenTTL:    when.FormatDuration(policy.TTL),
 		TokenExpiry: "soft",
 	}
 	if policy.Hard {

@@ -16,9 +16,6 @@ import (
 	"github.com/muster-charm/muster/lib/words"
 )
 
-// maxListingBytes leaves room under Linux's limit on one argument of action-set.
-const maxListingBytes = 100_000
-
 type listParams struct {
 	Application string         `json:"application"`
 	Unit        string         `json:"unit"`
@@ -44,7 +41,7 @@ func (f Feature) listIdentities(u *reactive.Unit, p listParams) (reactive.Result
 	if err != nil {
 		return nil, err
 	}
-	text, rows, err := listing.Fit(entries, format, maxListingBytes)
+	text, rows, err := listing.Identities.Fit(entries, format, listing.MaxBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +49,7 @@ func (f Feature) listIdentities(u *reactive.Unit, p listParams) (reactive.Result
 	if err != nil {
 		return nil, err
 	}
-	results := reactive.Results{"identities": string(text), "count": strconv.Itoa(len(entries)), "control-plane": units}
+	results := reactive.Results{"identities": text, "count": strconv.Itoa(len(entries)), "control-plane": units}
 	if quarantined := p.quarantined(l); len(quarantined) > 0 {
 		results["quarantined"] = words.List(quarantined, words.InResult)
 	}
@@ -128,12 +125,12 @@ func noteOn(t identity.Record) string {
 
 // saveListing writes the whole listing where `juju scp` can fetch it.
 func saveListing(u *reactive.Unit, entries []listing.Entry, format listing.Format) (string, error) {
-	whole, err := listing.Render(entries, format)
+	whole, err := listing.Identities.Render(entries, format)
 	if err != nil {
 		return "", err
 	}
 	file := host.UbuntuHome + "/identities." + string(format)
-	if _, err := u.Host.WriteFile(file, []byte(ledger.HideTokens(u, string(whole))), 0o600); err != nil {
+	if _, err := u.Host.WriteFile(file, []byte(ledger.HideTokens(u, whole)), 0o600); err != nil {
 		return "", err
 	}
 	return u.Host.Path(file), nil

@@ -1,18 +1,14 @@
 package inventory
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
-
-	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/listing"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/sets"
 )
@@ -83,9 +79,7 @@ func (f Feature) describeServers(u *reactive.Unit, o ledger.Opened) (string, err
 		sharers[leases[unit].Name] = append(sharers[leases[unit].Name], unit)
 	}
 
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "UNIT\tGENERATION\tLEASE\tLEASE-HOLDER\tSTATE")
+	var servers []server
 	for _, unit := range o.Ledger.ControlPlane() {
 		generation := max(reports[unit].Served, reports[unit].Ahead)
 		if unit == u.Env.Unit {
@@ -101,8 +95,23 @@ func (f Feature) describeServers(u *reactive.Unit, o ledger.Opened) (string, err
 		if lease.Name != "" && len(sharers[lease.Name]) > 1 {
 			standing += "; one host name, so one lease, for " + strings.Join(sharers[lease.Name], " and ")
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", unit, generation, cmp.Or(lease.Name, "-"), cmp.Or(lease.Holder, "-"), standing)
+		servers = append(servers, server{unit, generation, standing, lease})
 	}
-	err = table.Flush()
-	return out.String(), errors.Trace(err)
+	return serverLayout.Render(servers, listing.Table)
 }
+
+// server is one control-plane unit in a listing.
+type server struct {
+	unit       string
+	generation uint64
+	standing   string
+	lease      kube.Lease
+}
+
+var serverLayout = listing.Layout[server]{Columns: []listing.Column[server]{
+	listing.Text("unit", func(s server) string { return s.unit }),
+	listing.Number("generation", func(s server) uint64 { return s.generation }),
+	listing.Text("lease", func(s server) string { return s.lease.Name }).Always(),
+	listing.Text("state", func(s server) string { return s.standing }),
+	listing.Text("lease-holder", func(s server) string { return s.lease.Holder }),
+}}

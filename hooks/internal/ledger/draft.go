@@ -73,6 +73,7 @@ func (f Feature) takeAdmission(u *reactive.Unit, d *Draft) error {
 }
 
 func advance(u *reactive.Unit, d *Draft) error {
+	d.Attribute(identity.Task{}) // What follows was due, whatever action is running.
 	d.Reconcile(policies(d.Settings))
 	d.KeepKeys(d.key)
 	if d.CatchingUp || u.Env.Hook == "update-status" {
@@ -129,8 +130,15 @@ func Edit(u *reactive.Unit) (*Draft, error) {
 	d, err := drafted.Of(u)
 	if errors.Is(err, reactive.Skip) {
 		return nil, beingRemoved(u)
+	} else if err != nil {
+		return nil, err
 	}
-	return d, err
+	d.Attribute(task(u))
+	return d, nil
+}
+
+func task(u *reactive.Unit) identity.Task {
+	return identity.Task{Name: u.Env.Action, ID: u.Env.ActionID}
 }
 
 func openToEdit(u *reactive.Unit) (Opened, error) {

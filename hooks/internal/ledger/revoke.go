@@ -45,6 +45,7 @@ func (f Feature) Revoke(u *reactive.Unit) (Revocation, error) {
 	if r.shown, err = f.project(u, o, lastLagging(u)); err == nil {
 		r.Adopt(foreignTokens(r.shown.added), addedByHand)
 	}
+	r.Attribute(task(u))
 	return r, nil
 }
 

@@ -118,7 +118,7 @@ func (f Feature) project(u *reactive.Unit, o Opened, lagging []string) (_ projec
 // remember notes a new generation. The trail goes first: a crash between the
 // two repeats a line, and loses none.
 func (p projection) remember(u *reactive.Unit, content []byte) error {
-	events := p.ledger.EventsAfter(p.from.Before.Generation)
+	events := p.from.Ledger.EventsAfter(p.from.Before.Generation)
 	for _, e := range events {
 		u.Changed(e.String())
 	}

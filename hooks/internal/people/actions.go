@@ -11,10 +11,10 @@ import (
 
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/lib/identity"
-	"github.com/muster-charm/muster/lib/options"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/sets"
 	"github.com/muster-charm/muster/lib/tokenfile"
+	"github.com/muster-charm/muster/lib/when"
 	"github.com/muster-charm/muster/lib/words"
 )
 
@@ -112,7 +112,7 @@ func parseAccess(ttl reactive.Text, reason string) (identity.Access, error) {
 	access := identity.Access{Reason: reason}
 	if ttl != "" {
 		var err error
-		if access.TTL, err = options.ParseDuration(string(ttl)); err != nil {
+		if access.TTL, err = when.ParseDuration(string(ttl)); err != nil {
 			return identity.Access{}, errors.Annotate(err, "cannot use ttl")
 		}
 		// Anything shorter could end before the token reached every unit.
