@@ -15,7 +15,7 @@ list-identities:
       type: string
       description: |
         Only tokens of this role: `kubelet`, `proxy`, `client`, `admin`,
-        `controller-manager`, `scheduler`, `metrics` or `user`.
+        `controller-manager`, `scheduler`, `metrics`, `user` or `join`.
     state:
       type: string
       description: "Only tokens in this state: `pending`, `active`, `retiring`, `overdue` or `expired`."
@@ -44,14 +44,17 @@ rotate-tokens:
   description: |
     Give units or a person new tokens. Each old one works until its successor has
     been seen in use and `rotation-overlap` has passed. Name exactly one of `unit`,
-    `application`, `user` and `all`. Runs on the leader.
+    `application`, `node`, `user` and `all`. Runs on the leader.
   params:
     unit:
       type: string
       description: Rotate this unit's tokens.
     application:
       type: string
-      description: Rotate the tokens of every unit of this application.
+      description: Rotate the tokens of every unit of this application, or of every node that joined this pool.
+    node:
+      type: string
+      description: Rotate the tokens of the unit or joined node that has this name. A name that was barred can join again.
     user:
       type: string
       description: Give this person a new token and kubeconfig, with the same name and groups.
@@ -61,7 +64,7 @@ rotate-tokens:
     all:
       type: boolean
       default: false
-      description: Rotate the tokens of every unit. People's tokens are left alone.
+      description: Rotate the tokens of every unit and joined node. People's tokens and join tokens are left alone.
     dry-run:
       type: boolean
       default: false
@@ -71,15 +74,21 @@ rotate-tokens:
 revoke-tokens:
   description: |
     End tokens now, with no overlap. Name exactly one of `unit`, `application`,
-    `token-id` and `all`. A request that is already open, such as a watch, runs on
-    until it ends. Runs on the leader.
+    `node`, `token-id`, `joined-with` and `all`. A request that is already open, such
+    as a watch, runs on until it ends. Runs on the leader.
   params:
     unit:
       type: string
       description: Revoke this unit's tokens.
     application:
       type: string
-      description: Revoke the tokens of every unit of this application.
+      description: Revoke the tokens of every unit of this application, or this pool's join tokens and joined nodes.
+    node:
+      type: string
+      description: Revoke the tokens of the unit or joined node that has this name.
+    joined-with:
+      type: string
+      description: Revoke the join token with this id, and every node that joined with it.
     token-id:
       type: string
       description: Revoke the token with this id, as `list-identities` shows it. Never give the token itself.
@@ -90,7 +99,9 @@ revoke-tokens:
     reissue:
       type: boolean
       default: true
-      description: Give the units new tokens; people never get one. If false, a unit gets none until `rotate-tokens` names it.
+      description: |
+        Give the units new tokens, and a Secret a new join token; people never get one. If false,
+        a unit gets none, and a node that was named cannot join, until `rotate-tokens` names it.
     reason:
       type: string
       description: Why, for the audit trail.
@@ -113,6 +124,42 @@ import-tokens:
       default: false
       description: Report what would be imported, and change nothing.
   required: [path]
+  additionalProperties: false
+
+# Nodes that Juju does not manage.
+create-join-token:
+  description: |
+    Make a token with which machines join a pool by themselves, as in an autoscaling
+    group. It can claim a free node name in that pool, and do nothing else. The results
+    are `token`, `token-id`, `expires`, `server`, `ca` and `cloud-init`, and any reader
+    of the model can see them. Runs on the leader.
+  params:
+    pool:
+      type: string
+      description: A name of your choice, which the rules of the option `pools` match as they do an application's.
+    ttl:
+      type: [string, integer]
+      description: How long the token works, such as `90d`, or `0` for no end. The default is no end, or with `secret` the pool's `token-ttl`.
+    max-nodes:
+      type: integer
+      description: Let no machine join while the pool has this many nodes.
+    name-pattern:
+      type: string
+      description: A glob that a node's name must fit, such as `web-*`.
+    secret:
+      type: string
+      description: Keep a current token and its user data in this Kubernetes Secret, given as `namespace/name`. It gets a new one at half of `ttl`.
+    server:
+      type: string
+      description: The URL at which the machines reach the API. The default is the one that workers are told.
+    reason:
+      type: string
+      description: Why, for the audit trail.
+    dry-run:
+      type: boolean
+      default: false
+      description: Check the parameters, and make no token.
+  required: [pool]
   additionalProperties: false
 
 # People.

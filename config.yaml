@@ -33,10 +33,10 @@ options:
     type: string
     default: ""
     description: |
-      A YAML list of rules for worker applications. A rule has `match` (a glob
-      on the application name) and any of `labels` (a map), `taints` (a list of
-      `key[=value]:Effect`), `client-role`, `ingress`, `name`, `token-ttl` and
-      `token-expiry`. Every matching rule applies in order, and the last to set
+      A YAML list of rules for worker applications and pools of joined nodes. A rule has
+      `match` (a glob on the name) and any of `labels` (a map), `taints` (a list of
+      `key[=value]:Effect`), `client-role`, `ingress`, `name`, `token-ttl`,
+      `token-expiry` and `free-after`. Every matching rule applies in order, and the last to set
       a value wins:
 
           - match: "*-gpu"

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/ha"
 	"github.com/muster-charm/muster/hooks/internal/integrator"
 	"github.com/muster-charm/muster/hooks/internal/inventory"
+	"github.com/muster-charm/muster/hooks/internal/joined"
 	"github.com/muster-charm/muster/hooks/internal/keys"
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/hooks/internal/machine"
@@ -63,6 +64,10 @@ var features = []reactive.Feature{
 		SnapsOnly: takeover.Leaving, MayRestart: takeover.SparesRestart(relations.Certificates), Announce: ha.Announce,
 	},
 	access,
+	joined.Feature{
+		API: machine.API, WebhookCerts: machine.WebhookCerts, NoDaemon: takeover.Leaving, Certificates: relations.Certificates,
+		Endpoints: relations.WorkerEndpoints, DNS: relations.ClusterDNS, Network: relations.PodNetwork,
+	},
 	cluster.Feature{API: machine.API, Rights: access.Pools},
 	dns.Feature{API: machine.API, Running: machine.Running, Inherited: takeover.MadeAddon},
 	metrics.Feature{API: machine.API, APIServerArgs: machine.APIServerArgs, Inherited: takeover.MadeAddon},

@@ -35,20 +35,20 @@ func (d *Draft) noteNodePools() {
 	}
 }
 
-// claim is what only one holder can have: a node name anywhere, without regard
+// seat is what only one holder can have: a node name anywhere, without regard
 // to case, or any other user name on one relation, whose databag is keyed by it.
-type claim struct {
+type seat struct {
 	relation int
 	user     string
 }
 
 const anyRelation = -1
 
-func (h *Holder) claimTo(user string) claim {
+func (h *Holder) seatOf(user string) seat {
 	if strings.HasPrefix(user, NodeUserPrefix) {
-		return claim{anyRelation, strings.ToLower(user)}
+		return seat{anyRelation, strings.ToLower(user)}
 	}
-	return claim{h.Relation, user}
+	return seat{h.Relation, user}
 }
 
 // wantsAnother reports whether the holder asks for a user that it does not have.
@@ -58,12 +58,12 @@ func (h *Holder) wantsAnother() bool {
 
 // assignUsers gives each unit the user that it asks for, unless another has it.
 func (d *Draft) assignUsers() {
-	held := make(map[claim][]*Holder, len(d.Holders))
+	held := make(map[seat][]*Holder, len(d.Holders))
 	served := map[Kind]int{}
 	var asking []*Holder
 	for _, h := range d.Holders {
 		if h.Assigned != "" {
-			c := h.claimTo(h.Assigned)
+			c := h.seatOf(h.Assigned)
 			held[c] = append(held[c], h)
 			served[h.Kind]++
 		}
@@ -77,10 +77,12 @@ func (d *Draft) assignUsers() {
 	slices.SortStableFunc(asking, func(a, b *Holder) int { return rank(a) - rank(b) })
 
 	for _, h := range asking {
-		c := h.claimTo(h.Request.User)
+		c := h.seatOf(h.Request.User)
 		switch rival := d.rivalFor(h, c, held[c]); {
 		case rival != nil:
 			d.refuse(h, d.conflict(h, rival))
+		case d.memberInTheWay(h) != "":
+			d.refuse(h, d.memberInTheWay(h))
 		case h.Assigned == "" && served[h.Kind] >= MaxUnits:
 			d.refuse(h, fmt.Sprintf("the limit of %d units on %s is reached", MaxUnits, h.Kind))
 		default:
@@ -103,9 +105,9 @@ func rank(h *Holder) int {
 // rivalFor returns the holder that keeps h from having c, or nil. One that has
 // asked for another name no longer stands in the way, or two units could never
 // swap names.
-func (d *Draft) rivalFor(h *Holder, c claim, holders []*Holder) *Holder {
+func (d *Draft) rivalFor(h *Holder, c seat, holders []*Holder) *Holder {
 	for _, other := range holders {
-		movedOn := other.Request.User != "" && other.claimTo(other.Request.User) != c
+		movedOn := other.Request.User != "" && other.seatOf(other.Request.User) != c
 		if other != h && !movedOn && !d.mayShare(h, other) {
 			return other
 		}
@@ -114,9 +116,9 @@ func (d *Draft) rivalFor(h *Holder, c claim, holders []*Holder) *Holder {
 }
 
 // handOver gives c to h, and takes it from those who have moved on.
-func (d *Draft) handOver(h *Holder, c claim, holders []*Holder) {
+func (d *Draft) handOver(h *Holder, c seat, holders []*Holder) {
 	for _, other := range holders {
-		if other != h && other.wantsAnother() && other.claimTo(other.Assigned) == c && !d.mayShare(h, other) {
+		if other != h && other.wantsAnother() && other.seatOf(other.Assigned) == c && !d.mayShare(h, other) {
 			d.rename(other, "", "its node name went to "+h.Name)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-charm/muster/lib/claim"
 	"github.com/muster-charm/muster/lib/token"
 )
 
@@ -20,6 +21,9 @@ type Draft struct {
 	reports   Reports
 	// unready says that the units which join now are Unadmitted.
 	unready bool
+	// members are the joined nodes, sorted by name, once the draft knowsMembers.
+	members      []claim.Member
+	knowsMembers bool
 	// task is what the events that are recorded now are put down to.
 	task Task
 

@@ -15,6 +15,10 @@ const (
 	Requirer     Kind = "kube-control"
 	Scraper      Kind = "tokens"
 	Person       Kind = "person"
+	// A Joiner holds a pool's join token. A Member is a node that joined with
+	// one, whose tokens are in its claim and not in the ledger.
+	Joiner Kind = "join"
+	Member Kind = "member"
 )
 
 // traits are what the ledger's rules need to know of a kind.
@@ -27,6 +31,8 @@ var kinds = map[Kind]traits{
 	Requirer:     {pooled: true, rotates: true, departs: true, published: true},
 	Scraper:      {pooled: true, rotates: true, departs: true, published: true},
 	Person:       {expires: true},
+	Joiner:       {pooled: true, expires: true},
+	Member:       {pooled: true},
 }
 
 // Pooled reports whether a holder is named <application>/<member>, and follows

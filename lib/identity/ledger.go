@@ -51,6 +51,8 @@ type Ledger struct {
 	// network, so only the operator or a hard expiry replaces one.
 	KeepClients bool `json:"keep-clients,omitempty"`
 
+	Joining Joining `json:"joining,omitzero"`
+
 	// Holders is sorted by key.
 	Holders []*Holder `json:"holders,omitempty"`
 	// Revoked remembers the dropped tokens that Muster did not mint, so that
@@ -144,6 +146,8 @@ type Holder struct {
 	// Awaited is the oldest generation that a control-plane unit had yet to
 	// serve when the ledger last changed.
 	Awaited Awaited `json:"awaited,omitzero"`
+	// Invitation is set for a Joiner.
+	Invitation Invitation `json:"invitation,omitzero"`
 }
 
 // Secret is a Juju secret granted to one unit.
@@ -237,7 +241,7 @@ func (h *Holder) Node() (string, bool) {
 func (l *Ledger) Frame() *Ledger {
 	frame := *l
 	frame.Generation, frame.Changed, frame.Events, frame.Policies, frame.Holders = 0, time.Time{}, nil, nil, nil
-	frame.Barred = nil
+	frame.Barred, frame.Joining = nil, Joining{Since: l.Joining.Since}
 	for _, h := range l.Holders {
 		if h.Kind == ControlPlane {
 			unit := *h

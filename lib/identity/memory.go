@@ -17,11 +17,14 @@ type Memory struct {
 	Revoked     []token.Hash `json:"revoked,omitempty"`
 	Quarantined []string     `json:"quarantined,omitempty"`
 	Barred      []string     `json:"barred,omitempty"`
+	// Joining has only the revocations of joined nodes.
+	Joining Joining `json:"joining,omitzero"`
 }
 
 // Memory returns what a unit that serves l has to remember.
 func (l *Ledger) Memory() Memory {
 	m := Memory{Lineage: l.Lineage, Generation: l.Generation, Revoked: l.Revoked, Quarantined: l.Quarantined(), Barred: l.Barred}
+	m.Joining = l.Joining.revocations()
 	for _, h := range l.Holders {
 		for _, t := range h.Tokens {
 			m.Live = append(m.Live, t.ID())

@@ -22,6 +22,10 @@ func (d *Draft) Reconcile(policyOf func(application string) Policy) {
 	disuse := d.disuse()
 	for _, h := range d.Holders {
 		d.retire(h, disuse)
+		if h.Kind == Joiner {
+			d.renewJoinToken(h, prompt)
+			continue
+		}
 		d.publish(h, all, prompt)
 		d.issueMissing(h)
 		d.noteExposure(h)
@@ -37,11 +41,14 @@ func (d *Draft) setPolicies(policyOf func(application string) Policy) {
 			policies[h.Application()] = policyOf(h.Application())
 		}
 	}
+	for _, pool := range d.Joining.Pools {
+		policies[pool] = policyOf(pool)
+	}
 	if maps.Equal(policies, d.Policies) {
 		return
 	}
 	for _, h := range d.Holders {
-		if next := policies[h.Application()]; next.Hard && next.TTL > 0 && next != d.Policies[h.Application()] {
+		if next := policies[h.Application()]; h.Kind.Rotates() && next.Hard && next.TTL > 0 && next != d.Policies[h.Application()] {
 			d.reprieve(h, next.TTL)
 		}
 	}

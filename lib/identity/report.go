@@ -25,6 +25,9 @@ type Report struct {
 	Dead []string `json:"dead,omitempty"`
 	// Quarantined are units that it knows to be so, though the ledger may not.
 	Quarantined []string `json:"quarantined,omitempty"`
+	// Joining has the revocations of joined nodes that the ledger lacks, and with
+	// Ahead, all that the unit's own ledger says of them.
+	Joining Joining `json:"joining,omitzero"`
 	// Seen gives the first use of tokens that a rotation is waiting for.
 	Seen map[string]time.Time `json:"seen,omitempty"`
 	// Unused are the retiring tokens that the unit has never been shown, and Idle
@@ -82,6 +85,7 @@ func (d *Draft) TakeReports(reports Reports) (rolledBack bool) {
 	d.raiseFormat()
 	for _, unit := range slices.Sorted(maps.Keys(reports)) {
 		d.takeQuarantines(unit, reports[unit])
+		d.takeJoining(reports[unit])
 		d.dropRevoked(reports[unit].Dead, "already revoked on "+unit)
 		d.startOverlaps(reports[unit].Seen)
 	}

@@ -93,9 +93,10 @@ func (d *Draft) startOverlaps(seen map[string]time.Time) {
 	}
 }
 
-// tellsOf reports whether a use of t would be news about old.
+// tellsOf reports whether a use of t would be news about old. It is none for a
+// join token, which another machine may be booting with.
 func (h *Holder) tellsOf(t, old Token) bool {
-	return old.State == Retiring && old.Seen.IsZero() && t.State == Active && t.Since >= old.Since && (!old.Taken || h.succeeds(t, old))
+	return h.Kind != Joiner && old.State == Retiring && old.Seen.IsZero() && t.State == Active && t.Since >= old.Since && (!old.Taken || h.succeeds(t, old))
 }
 
 // succeeds reports whether t takes the place of old. Any token takes that of one

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -12,13 +13,16 @@ import (
 // Selector picks holders by one of its fields.
 type Selector struct {
 	Unit, Application, TokenID string
-	All                        bool
+	// Node is a unit's or a joined node's name. JoinedWith is the id of a join
+	// token, and picks that and every node which joined with it.
+	Node, JoinedWith string
+	All              bool
 }
 
 // Single reports whether exactly one field is set.
 func (s Selector) Single() bool {
 	set := 0
-	for _, isSet := range []bool{s.Unit != "", s.Application != "", s.TokenID != "", s.All} {
+	for _, isSet := range []bool{s.Unit != "", s.Application != "", s.TokenID != "", s.Node != "", s.JoinedWith != "", s.All} {
 		if isSet {
 			set++
 		}
@@ -38,6 +42,8 @@ type Outcome struct {
 	Spared []string
 	// Borrowers are the holders that also knew a shared token, which lives on.
 	Borrowers []string
+	// Members says that it applies to joined nodes too.
+	Members bool
 }
 
 func (o *Outcome) count(h *Holder, tokens int) {
@@ -59,10 +65,12 @@ func appendName(names []string, name string) []string {
 // their holders get no new ones until a rotation names them. People never do.
 func (d *Draft) Revoke(s Selector, reissue bool, reason string) (Outcome, error) {
 	holders, err := d.Select(s)
-	if err != nil {
+	members, picksMembers := d.markFor(s)
+	if err != nil && !picksMembers {
 		return Outcome{}, errors.Annotate(err, "cannot revoke")
 	}
 	var out Outcome
+	s.TokenID = cmp.Or(s.TokenID, s.JoinedWith)
 	for _, h := range holders {
 		if h.Borrows() && s.TokenID == "" && !s.All {
 			out.Borrowers = appendName(out.Borrowers, h.Name)
@@ -71,12 +79,19 @@ func (d *Draft) Revoke(s Selector, reissue bool, reason string) (Outcome, error)
 		if s.TokenID == "" {
 			h.RotateAgain = false // Whatever it gets next is new.
 		}
+		if !reissue && h.Invitation.Secret != "" {
+			h.Invitation.Secret, d.changed = "", true
+			d.drop(h, Revoked, reason, func(t Token) bool { return t.State == Pending })
+		}
 		if !reissue && h.Kind.Rotates() {
 			d.setQuarantine(h.Name, true)
 			if s.TokenID != "" {
 				out.Spared = d.tokenIDsOf(h.Name)
 			}
 		}
+	}
+	if picksMembers {
+		d.revokeMembers(members, reissue, reason, &out)
 	}
 	return out, nil
 }
@@ -97,26 +112,32 @@ func (d *Draft) RevokeForeign(tokens []Foreign) (count int) {
 func (l *Ledger) Select(s Selector) ([]*Holder, error) {
 	var picked []*Holder
 	var units, applications []string
+	id := cmp.Or(s.TokenID, s.JoinedWith)
 	for _, h := range l.Holders {
 		isUnit := h.Kind.Pooled()
-		if isUnit {
+		if h.Kind.Departs() {
 			units, applications = appendName(units, h.Name), appendName(applications, h.Application())
 		}
 		if s.All || isUnit && (h.Name == s.Unit || h.Application() == s.Application) ||
-			s.TokenID != "" && slices.ContainsFunc(h.Tokens, func(t Token) bool { return t.ID() == s.TokenID }) {
+			s.Node != "" && strings.EqualFold(h.Assigned, NodeUserPrefix+s.Node) ||
+			(s.TokenID != "" || h.Kind == Joiner) && slices.ContainsFunc(h.Tokens, func(t Token) bool { return t.ID() == id }) {
 			picked = append(picked, h)
 		}
 	}
 	switch {
-	case len(picked) > 0 || s.All || slices.Contains(l.Barred, s.Unit):
+	case len(picked) > 0 || s.All || slices.Contains(l.Barred, s.Unit) || slices.Contains(l.Joining.Pools, s.Application):
 		return picked, nil
 	case s.Unit != "":
 		return nil, errors.Errorf("unknown unit %s: choose from %s", quote(s.Unit), words.List(units, words.InError))
 	case s.Application != "":
-		return nil, errors.Errorf("unknown application %s: choose from %s", quote(s.Application), words.List(applications, words.InError))
-	case strings.Contains(s.TokenID, "_") || strings.Contains(s.TokenID, "::"):
+		return nil, errors.Errorf("unknown application %s: choose from %s", quote(s.Application), words.List(append(applications, l.Joining.Pools...), words.InError))
+	case s.Node != "":
+		return nil, errors.Errorf("unknown node %s: no unit or joined node has that name; list-identities role=kubelet shows those that do", quote(s.Node))
+	case strings.Contains(id, "_") || strings.Contains(id, "::"):
 		return nil, errors.New("token-id holds what looks like a whole token, which Juju now keeps with this action: " +
 			"get its id from `muster identify` and revoke that")
+	case s.JoinedWith != "":
+		return nil, errors.New("no join token has that id, and no node joined with it: list-identities shows the ids")
 	}
 	// The text is not repeated, in case it is a token.
 	return nil, errors.New("no token has that id: list-identities shows the ids, and `muster identify` finds a token's")

@@ -18,10 +18,11 @@ const (
 	Scheduler         Role = "scheduler"
 	Metrics           Role = "metrics"
 	User              Role = "user"
+	Join              Role = "join"
 )
 
 // Roles lists every role.
-var Roles = []Role{Kubelet, Proxy, Client, Admin, ControllerManager, Scheduler, Metrics, User}
+var Roles = []Role{Kubelet, Proxy, Client, Admin, ControllerManager, Scheduler, Metrics, User, Join}
 
 // Names that Kubernetes and the peer charms give a meaning.
 const (
@@ -40,6 +41,7 @@ const (
 
 var (
 	nodeRoles         = []Role{Kubelet, Proxy, Client}
+	memberRoles       = []Role{Kubelet, Proxy}
 	clientRoles       = []Role{Client}
 	scraperRoles      = []Role{Metrics}
 	controlPlaneRoles = []Role{Admin, ControllerManager, Scheduler, Metrics, Proxy, Kubelet}

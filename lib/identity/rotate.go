@@ -12,7 +12,8 @@ import (
 // after it, so it never holds more than two tokens for a role.
 func (d *Draft) Rotate(s Selector) (Outcome, error) {
 	holders, err := d.Select(s)
-	if err != nil {
+	members, picksMembers := d.markFor(s)
+	if err != nil && !picksMembers {
 		return Outcome{}, errors.Annotate(err, "cannot rotate")
 	}
 	if s.Unit != "" {
@@ -32,6 +33,9 @@ func (d *Draft) Rotate(s Selector) (Outcome, error) {
 			d.rotate(h, h.roles(), "rotate-tokens")
 		}
 		out.count(h, len(h.roles()))
+	}
+	if picksMembers {
+		d.rotateMembers(members, &out)
 	}
 	return out, nil
 }

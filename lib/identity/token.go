@@ -68,12 +68,14 @@ type Origin string
 
 // The origins of tokens.
 const (
-	// Created tokens were made by user-create.
+	// Created tokens were made by user-create or create-join-token.
 	Created Origin = "created"
 	// Kubeconfig tokens were made by get-kubeconfig.
 	Kubeconfig Origin = "kubeconfig"
 	// Rotated tokens were made by rotate-tokens, to replace a person's.
 	Rotated Origin = "rotated"
+	// Claimed tokens were made by a joined node, for itself.
+	Claimed Origin = "claimed"
 	// Adopted tokens were made by someone else.
 	Adopted Origin = "adopted"
 	// Inherited tokens were given to one unit by the stock charm.

@@ -21,6 +21,21 @@ type Secret struct {
 	Data map[string][]byte `json:"data"`
 }
 
+type withData[T any] struct {
+	header
+	Data map[string]T `json:"data"`
+}
+
+// SecretObject returns a Secret for a Set.
+func SecretObject(namespace, name string, data map[string][]byte) Object {
+	return objectOf(withData[[]byte]{Secrets.named(namespace, name), data})
+}
+
+// ConfigMapObject returns a ConfigMap for a Set.
+func ConfigMapObject(namespace, name string, data map[string]string) Object {
+	return objectOf(withData[string]{ConfigMaps.named(namespace, name), data})
+}
+
 // Secrets returns every Secret in a namespace, sorted by name.
 func (c *Client) Secrets(ctx context.Context, namespace string) ([]Secret, error) {
 	secrets, err := list[Secret](ctx, c, namespacePath(namespace)+"/secrets", url.Values{})

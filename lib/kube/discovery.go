@@ -16,6 +16,7 @@ type Kind struct{ APIVersion, Name string }
 var (
 	Namespaces      = Kind{"v1", "Namespace"}
 	ConfigMaps      = Kind{"v1", "ConfigMap"}
+	Secrets         = Kind{"v1", "Secret"}
 	Services        = Kind{"v1", "Service"}
 	ServiceAccounts = Kind{"v1", "ServiceAccount"}
 	Deployments     = Kind{"apps/v1", "Deployment"}

@@ -30,6 +30,9 @@ func (m Meta) Managed() bool {
 	return m.Labels[managedByLabel] == fieldManager
 }
 
+// Of reports whether Muster made the object for the Set with a name.
+func (m Meta) Of(set string) bool { return m.Managed() && m.Labels[componentLabel] == set }
+
 var unsafeInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // ObjectName returns a DNS label for parts: as much of them as fits, for people,

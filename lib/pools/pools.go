@@ -53,6 +53,8 @@ type Settings struct {
 	TTL *time.Duration
 	// Hard overrides the token-expiry option.
 	Hard *bool
+	// FreeAfter is how long a joined node may stay away before its Node is deleted; zero is for ever.
+	FreeAfter *time.Duration
 }
 
 // Pool is the result of the rules for one application.
@@ -88,6 +90,9 @@ func (rs Rules) For(application string) Pool {
 		}
 		if rule.Hard != nil {
 			pool.Hard = rule.Hard
+		}
+		if rule.FreeAfter != nil {
+			pool.FreeAfter = rule.FreeAfter
 		}
 	}
 	if !identity.IsRemote(application) {

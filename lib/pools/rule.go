@@ -6,15 +6,20 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/juju/errors"
 	"gopkg.in/yaml.v3"
 
 	"github.com/muster-charm/muster/lib/label"
 	"github.com/muster-charm/muster/lib/options"
+	"github.com/muster-charm/muster/lib/when"
 )
 
-const fieldNames = "match, labels, taints, client-role, ingress, name, token-ttl and token-expiry"
+const fieldNames = "match, labels, taints, client-role, ingress, name, token-ttl, token-expiry and free-after"
+
+// minFreeAfter outlasts a reboot.
+const minFreeAfter = 5 * time.Minute
 
 var (
 	globCharacters = regexp.MustCompile(`^[-a-z0-9*?\[\]^!]+$`)
@@ -64,6 +69,8 @@ func (r *Rule) set(field string, node *yaml.Node) (err error) {
 		err = parseScalar(node, &r.TTL, optional(options.ParseTTL))
 	case "token-expiry":
 		err = parseScalar(node, &r.Hard, optional(options.ParseExpiry))
+	case "free-after":
+		err = parseScalar(node, &r.FreeAfter, optional(parseFreeAfter))
 	default:
 		return errors.Errorf("unknown field %q: the fields are %s", field, fieldNames)
 	}
@@ -101,6 +108,14 @@ func parseRole(text string) (string, error) {
 		return "", errors.Errorf("%q is not the name of a ClusterRole: use letters, digits, '-', '_', '.' and ':'", text)
 	}
 	return text, nil
+}
+
+func parseFreeAfter(text string) (time.Duration, error) {
+	after, err := when.ParseDuration(text)
+	if err == nil && after != 0 && after < minFreeAfter {
+		return 0, errors.Errorf("%s is too short for a machine to reboot in: give at least %s, or 0 for never", text, when.FormatDuration(minFreeAfter))
+	}
+	return after, err
 }
 
 func parseSwitch(text string) (bool, error) {

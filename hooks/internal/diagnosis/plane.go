@@ -60,7 +60,7 @@ func noneLags(_ *reactive.Unit, lagging []string) error {
 func noRotationWaits(u *reactive.Unit, o ledger.Opened) error {
 	var waiting []string
 	for r := range o.Ledger.Records() {
-		if r.Holder.Kind.Pooled() && (r.State == identity.Pending || r.State == identity.Retiring && r.Seen.IsZero()) {
+		if r.Holder.Kind.Rotates() && (r.State == identity.Pending || r.State == identity.Retiring && r.Seen.IsZero()) {
 			waiting = append(waiting, r.Holder.Name)
 		}
 	}

@@ -20,6 +20,7 @@ const revocationLimits = "Each API server refuses the tokens within 15 s of its 
 type RotateParams struct {
 	Unit        string        `json:"unit"`
 	Application string        `json:"application"`
+	Node        string        `json:"node"`
 	User        string        `json:"user"`
 	All         bool          `json:"all"`
 	TTL         reactive.Text `json:"ttl"`
@@ -27,12 +28,12 @@ type RotateParams struct {
 }
 
 func (f Feature) rotateTokens(u *reactive.Unit, p RotateParams) (reactive.Results, error) {
-	selector := identity.Selector{Unit: p.Unit, Application: p.Application, All: p.All}
+	selector := identity.Selector{Unit: p.Unit, Application: p.Application, Node: p.Node, All: p.All}
 	switch {
 	case p.User != "" && selector == identity.Selector{}:
 		return f.RotateUser(u, p)
 	case p.User != "" || !selector.Single():
-		return nil, errors.New("give exactly one of unit=<app/n>, application=<app>, user=<name> and all=true")
+		return nil, errors.New("give exactly one of unit=<app/n>, application=<app>, node=<name>, user=<name> and all=true")
 	case p.TTL != "":
 		return nil, errors.New("ttl goes only with user=<name>: the option token-ttl governs units' tokens")
 	}
@@ -51,6 +52,9 @@ func (f Feature) rotateTokens(u *reactive.Unit, p RotateParams) (reactive.Result
 	if len(outcome.Quarantined) > 0 {
 		results["quarantined"] = words.List(outcome.Quarantined, words.InResult)
 	}
+	if outcome.Members {
+		results["note"] = "A joined node renews its tokens when its timer next runs."
+	}
 	advise(u, d.Last, selector, results)
 	if p.DryRun {
 		return results, nil
@@ -62,6 +66,8 @@ type revokeParams struct {
 	Unit        string `json:"unit"`
 	Application string `json:"application"`
 	TokenID     string `json:"token-id"`
+	Node        string `json:"node"`
+	JoinedWith  string `json:"joined-with"`
 	All         bool   `json:"all"`
 	Reissue     bool   `json:"reissue"`
 	Reason      string `json:"reason"`
@@ -69,9 +75,12 @@ type revokeParams struct {
 }
 
 func (f Feature) revokeTokens(u *reactive.Unit, p revokeParams) (reactive.Results, error) {
-	selector := identity.Selector{Unit: p.Unit, Application: p.Application, TokenID: strings.TrimSpace(p.TokenID), All: p.All}
+	selector := identity.Selector{
+		Unit: p.Unit, Application: p.Application, Node: p.Node, All: p.All,
+		TokenID: strings.TrimSpace(p.TokenID), JoinedWith: strings.TrimSpace(p.JoinedWith),
+	}
 	if !selector.Single() {
-		return nil, errors.New("give exactly one of unit=<app/n>, application=<app>, token-id=<id> and all=true")
+		return nil, errors.New("give exactly one of unit=<app/n>, application=<app>, node=<name>, token-id=<id>, joined-with=<id> and all=true")
 	}
 	// To refuse a reason that holds a token would hold up the revocation.
 	reason := maskOf(u).HideTyped(p.Reason)
@@ -93,6 +102,9 @@ func (f Feature) revokeTokens(u *reactive.Unit, p revokeParams) (reactive.Result
 	results["note"] = revocationLimits + " " + blockedWorkers
 	if reason != p.Reason {
 		results["note"] += " The reason holds a token, which Juju now keeps with this action: make sure that it is revoked."
+	}
+	if outcome.Members && !p.All && p.Application == "" && p.JoinedWith == "" {
+		results["note"] += " The machine still has its join token, and can join again while that works. To end it too, give joined-with=<its id>."
 	}
 	if len(outcome.Spared) > 0 {
 		results["note"] += " The unit's other tokens still work, and no longer rotate: " + words.List(outcome.Spared, words.InResult) + "."

@@ -52,6 +52,7 @@ func (f Feature) draft(u *reactive.Unit, peers hooktool.RelationID) error {
 			return err
 		}
 	}
+	takeMembers(u, d)
 	drafted.Set(u, d)
 	return nil
 }

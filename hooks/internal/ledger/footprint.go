@@ -21,9 +21,17 @@ func UnitFootprint(u *reactive.Unit) (reactive.Footprint, error) {
 	return footprint(u, func(*identity.Ledger) []string { return nil })
 }
 
-// ClusterFootprint is UnitFootprint, and also changes with the related applications.
+// ClusterFootprint is UnitFootprint, and also changes with the related applications,
+// the pools of joined nodes, and what their Secrets are to hold.
 func ClusterFootprint(u *reactive.Unit) (reactive.Footprint, error) {
-	return footprint(u, (*identity.Ledger).Applications)
+	return footprint(u, func(l *identity.Ledger) []string {
+		names := append(l.Applications(), l.Joining.Pools...)
+		for _, h := range l.Joiners() {
+			t, _ := h.JoinToken()
+			names = append(names, h.Invitation.Secret+"="+t.ID())
+		}
+		return names
+	})
 }
 
 func footprint(u *reactive.Unit, applications func(*identity.Ledger) []string) (reactive.Footprint, error) {

@@ -61,7 +61,17 @@ type Opened struct {
 }
 
 // Alive returns the ledger less what this unit knows to be dead.
-func (o Opened) Alive() *identity.Ledger { return o.Ledger.Without(o.dead, o.revoked) }
+func (o Opened) Alive() *identity.Ledger {
+	return o.Ledger.Without(o.dead, o.revoked).WithRevocations(o.Before.Joining)
+}
+
+// joining is what this unit knows of joined nodes, and Juju's ledger may not.
+func (o Opened) joining() identity.Joining {
+	if o.rolledBack {
+		return o.Alive().Joining
+	}
+	return o.Before.Joining.MissedBy(o.Ledger)
+}
 
 func (o Opened) draft(u *reactive.Unit) *Draft {
 	return &Draft{Draft: o.Ledger.Without(nil, o.revoked).Edit(u.Now(), u.Rand), Last: o.Ledger, key: o.key}

@@ -85,6 +85,11 @@ func tokenSettings(raw options.Raw, last identity.Settings) identity.Settings {
 	return settings
 }
 
+// PolicyOf returns the policy that an application or pool has, or would have.
+func (d *Draft) PolicyOf(application string) identity.Policy {
+	return policies(d.Settings)(application)
+}
+
 // policies returns each application's policy.
 func policies(settings identity.Settings) func(application string) identity.Policy {
 	// Only valid rules are stored. Should a later release refuse them, checkOptions says so.

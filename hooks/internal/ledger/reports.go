@@ -120,6 +120,7 @@ func ownReport(u *reactive.Unit) (Report, error) {
 		return r, reactive.FatalOnly(err)
 	}
 	r.Dead, r.Quarantined, r.Seen = o.dead, o.quarantined, awaitedUses(u, o.Ledger)
+	r.Joining = o.joining()
 	r.Unused, r.Idle = disusedTokens(u, o.Ledger)
 	if o.rolledBack {
 		r.Served, r.Ahead = 0, o.Ledger.Generation

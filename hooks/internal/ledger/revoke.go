@@ -41,6 +41,7 @@ func (f Feature) Revoke(u *reactive.Unit) (Revocation, error) {
 		return Revocation{}, err
 	}
 	r.TakeOwnReport(u.Env.Unit, o.report())
+	takeMembers(u, r.Draft)
 	// A row that was added by hand can be revoked too. The next hook reports a failure.
 	if r.shown, err = f.project(u, o, lastLagging(u)); err == nil {
 		r.Adopt(foreignTokens(r.shown.added), addedByHand)
@@ -84,14 +85,14 @@ func lastLagging(u *reactive.Unit) []string {
 // token file that could not be written.
 func stopServing(u *reactive.Unit, p projection, d *Draft) error {
 	hashes := newHashes(d.Revoked, d.Last.Revoked)
-	if len(d.Dropped())+len(hashes) == 0 {
+	if len(d.Dropped())+len(hashes)+len(d.Joining.MissedBy(d.Last).Roll.Tombstones) == 0 {
 		return nil
 	}
 	listErr := listRevoked(u, d.Dropped(), hashes)
 	if p.ledger == nil {
 		return listErr
 	}
-	p.ledger = p.ledger.Without(d.Dropped(), hashes)
+	p.ledger = p.ledger.Without(d.Dropped(), hashes).WithRevocations(d.Joining)
 	p.added = slices.DeleteFunc(slices.Clone(p.added), func(row tokenfile.Row) bool { return slices.Contains(hashes, row.Token.Hash()) })
 	// They are remembered as dead first, so that they stay so if the hook is
 	// killed, and with the quarantines, so that no successor is issued then.
@@ -131,7 +132,7 @@ func endGuarded(u *reactive.Unit, o Opened) error {
 func listDropped(u *reactive.Unit, o Opened, served []string) error {
 	live := sets.Of(o.Alive().Memory().Live)
 	dropped := slices.DeleteFunc(slices.Clone(served), func(id string) bool { return live[id] })
-	return listRevoked(u, dropped, newHashes(o.Ledger.Revoked, o.Before.Revoked))
+	return listRevoked(u, append(dropped, revokedMembers(u, o)...), newHashes(o.Ledger.Revoked, o.Before.Revoked))
 }
 
 func newHashes(all, old []token.Hash) []token.Hash {
@@ -178,7 +179,7 @@ func resetRevoked(u *reactive.Unit) {
 
 // report is what this unit has to tell the leader of the ledger that it opened.
 func (o Opened) report() identity.Report {
-	r := identity.Report{Reads: identity.Format, Dead: o.dead, Quarantined: o.quarantined}
+	r := identity.Report{Reads: identity.Format, Dead: o.dead, Quarantined: o.quarantined, Joining: o.joining()}
 	if o.rolledBack {
 		r.Ahead = o.Ledger.Generation
 	}

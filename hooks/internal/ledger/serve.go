@@ -162,6 +162,9 @@ func (file rendering) omittedIDs() map[string]bool {
 
 // write puts the guard in place before the token file: it alone ends a token.
 func (p projection) write(u *reactive.Unit, file rendering) error {
+	if err := tellDaemon(u, p.ledger); err != nil {
+		return cannotServe(err)
+	}
 	guard := webhook.Guard{Generation: p.ledger.Generation, Revoked: p.ledger.Revoked, Lagging: p.lagging}
 	guard.Live = make([]webhook.LiveToken, 0, 3*len(p.ledger.Holders))
 	omitted := file.omittedIDs()

@@ -29,10 +29,18 @@ func summary(l *identity.Ledger, application string) string {
 			applications[h.Application()] = true
 		}
 	}
+	joined := ""
+	if pools := len(l.Joining.Pools); pools > 0 {
+		joined = fmt.Sprintf("%s in %s", words.Count(len(l.Joining.Roll.Listed), "joined node", "joined nodes"), words.Count(pools, "pool", "pools"))
+		if workers == 0 {
+			return "Serving " + joined
+		}
+		joined = ", and " + joined
+	}
 	if workers == 0 {
 		return fmt.Sprintf("Serving no workers yet: juju integrate %s:kube-control <worker application>", application)
 	}
-	return fmt.Sprintf("Serving %s in %s", words.Count(workers, "worker", "workers"), words.Count(len(applications), "application", "applications"))
+	return fmt.Sprintf("Serving %s in %s%s", words.Count(workers, "worker", "workers"), words.Count(len(applications), "application", "applications"), joined)
 }
 
 func warnOfHolders(u *reactive.Unit, l *identity.Ledger) {

@@ -2,6 +2,7 @@ package relations
 
 import (
 	"net"
+	"slices"
 	"strconv"
 
 	"github.com/muster-charm/muster/hooks/internal/ledger"
@@ -52,6 +53,18 @@ var workerPlan = reactive.Fact(func(u *reactive.Unit) (kubecontrol.Plan, error) 
 	}
 	return kubecontrol.Plan{BuiltinDNS: published.Address}, err
 })
+
+// WorkerEndpoints are the URLs at which workers reach the API, sorted. There is at least one.
+func WorkerEndpoints(u *reactive.Unit) ([]string, error) {
+	plan, err := workerPlan(u)
+	if err == nil && (len(plan.Keys) == 0 || len(plan.Endpoints()) == 0) {
+		err = reactive.Waiting("waiting for the leader to settle what workers are told")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return slices.Sorted(slices.Values(plan.Endpoints())), nil
+}
 
 // workerOptions gives the options that concern workers, or nil while any option is invalid.
 func (f Feature) workerOptions(u *reactive.Unit) (*kubecontrol.Options, error) {

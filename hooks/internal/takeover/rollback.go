@@ -34,6 +34,10 @@ func (f Feature) prepareRollback(u *reactive.Unit, p rollbackParams) (reactive.R
 	}
 	results := reactive.Results{"note": "The cluster stays with Muster."}
 	if !p.Cancel {
+		if pools := d.Joining.Pools; len(pools) > 0 {
+			return nil, errors.Errorf("cannot go back with pools of joined nodes, which the stock charm would lock out: drain %s, "+
+				"run revoke-tokens application=<pool> reissue=false for each, and wait for an update-status", words.List(pools, words.InError))
+		}
 		if results, err = f.endWhatStockWouldRevive(u, d, p.KeepExpiring); err != nil {
 			return nil, err
 		}

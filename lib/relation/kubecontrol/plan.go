@@ -98,7 +98,7 @@ func (p Plan) Next(v View) Plan {
 		return p
 	}
 	p.Keys = Settings{
-		APIEndpoints:  p.endpoints(),
+		APIEndpoints:  p.Endpoints(),
 		ClusterName:   v.ClusterName,
 		DefaultCNI:    p.Options.DefaultCNI,
 		DNS:           p.DNS(p.Options.Domain),
@@ -125,7 +125,8 @@ func (p Plan) servers(units map[string]Server) map[string]string {
 	return listed
 }
 
-func (p Plan) endpoints() []string {
+// Endpoints returns the URLs of the API, in no order. It is for a plan that has Options.
+func (p Plan) Endpoints() []string {
 	shared := cmp.Or(
 		p.Options.Endpoint,
 		loadbalancer.Internal.URL(p.Balancers.Internal),

@@ -1,0 +1,147 @@
+package identity
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/muster-charm/muster/lib/claim"
+)
+
+// Joining is the ledger's word on the nodes that Juju does not manage. Their
+// names and tokens are in their claims, so it has only an id for each. Its lists
+// are replaced, and never changed in place.
+type Joining struct {
+	// Since is the generation of the first join token.
+	Since uint64 `json:"since,omitempty"`
+	// Pools are those that have a join token or a member, sorted.
+	Pools []string   `json:"pools,omitempty"`
+	Roll  claim.Roll `json:"roll,omitzero"`
+	// Barred are the names that were revoked without reissue, oldest first.
+	Barred []claim.Mark `json:"barred,omitempty"`
+	// UsedSecrets says that a join token has been kept in a Secret.
+	UsedSecrets bool `json:"used-secrets,omitempty"`
+}
+
+// Begun reports whether the cluster has ever had a join token.
+func (j Joining) Begun() bool { return j.Since != 0 }
+
+// BarredNodes returns the names under which no machine may join.
+func (j Joining) BarredNodes() []string {
+	names := make([]string, len(j.Barred))
+	for i, k := range j.Barred {
+		names[i] = k.Node
+	}
+	return names
+}
+
+// JoinPolicy returns what a unit that serves the ledger tells its daemon.
+func (l *Ledger) JoinPolicy() claim.Policy {
+	p := claim.Policy{
+		Generation: l.Generation, JoinTokens: map[string]claim.Terms{}, Units: map[string]string{},
+		Barred: l.Joining.Barred, Roll: l.Joining.Roll, TTL: l.Settings.TTL, Hard: l.Settings.Hard, Overlap: l.Settings.Overlap,
+	}
+	for _, node := range l.Nodes() {
+		p.Units[strings.ToLower(node.Name)] = node.Unit
+	}
+	for _, h := range l.Joiners() {
+		for _, t := range h.Tokens {
+			p.JoinTokens[t.ID()] = claim.Terms{Pool: h.Application(), MaxNodes: h.Invitation.MaxNodes, NamePattern: h.Invitation.NamePattern}
+		}
+	}
+	return p
+}
+
+// TakeCopy brings the roll up to what the leader's daemon has seen. It waits for
+// every unit, as one that is behind may still admit what a tombstone ends.
+func (d *Draft) TakeCopy(c claim.Copy) {
+	if all, _ := d.servedBy(); all < d.committed || c.Synced.IsZero() {
+		return
+	}
+	if roll, changed := d.Joining.Roll.Advance(c); changed {
+		d.Joining.Roll, d.changed = roll, true
+	}
+	var pools []string
+	for _, h := range d.Joiners() {
+		pools = append(pools, h.Application())
+	}
+	for _, m := range d.Living(c) {
+		pools = append(pools, m.Pool)
+	}
+	d.setPools(pools)
+}
+
+func (d *Draft) setPools(pools []string) {
+	if pools = slices.Compact(slices.Sorted(slices.Values(pools))); !slices.Equal(pools, d.Joining.Pools) {
+		d.Joining.Pools, d.changed = pools, true
+	}
+}
+
+// mark returns k as of this draft.
+func (d *Draft) mark(k claim.Mark) claim.Mark {
+	k.Generation, k.At, d.changed = d.Generation, d.now, true
+	return k
+}
+
+// withMark returns the marks with k in place of any that picks the same members.
+func withMark(marks []claim.Mark, k claim.Mark) []claim.Mark {
+	return append(slices.DeleteFunc(slices.Clone(marks), func(old claim.Mark) bool { return covers(k, old) }), k)
+}
+
+// covers reports whether k picks the same members as old, and is no older.
+func covers(k, old claim.Mark) bool {
+	return k.ID == old.ID && k.Node == old.Node && k.Pool == old.Pool && k.JoinToken == old.JoinToken && k.Generation >= old.Generation
+}
+
+// lacks reports whether a revocation is news to j.
+func (j Joining) lacks(tombstone claim.Mark) bool {
+	return !tombstone.At.Add(claim.Skew).Before(j.Roll.Watermark) &&
+		!slices.ContainsFunc(j.Roll.Tombstones, func(k claim.Mark) bool { return covers(k, tombstone) })
+}
+
+// revocations returns only what has ended members.
+func (j Joining) revocations() Joining {
+	return Joining{Roll: claim.Roll{Tombstones: j.Roll.Tombstones}, Barred: j.Barred}
+}
+
+// MissedBy returns the revocations in j that a ledger has lost, with the names that they barred.
+func (j Joining) MissedBy(l *Ledger) (missed Joining) {
+	for _, k := range j.Roll.Tombstones {
+		if !l.Joining.lacks(k) {
+			continue
+		}
+		missed.Roll.Tombstones = append(missed.Roll.Tombstones, k)
+		for _, bar := range j.Barred {
+			if bar.Generation == k.Generation {
+				missed.Barred = withMark(missed.Barred, bar)
+			}
+		}
+	}
+	return missed
+}
+
+// WithRevocations returns the same generation of the ledger, with those of j that it has missed.
+func (l *Ledger) WithRevocations(j Joining) *Ledger {
+	missed := j.MissedBy(l)
+	if len(missed.Roll.Tombstones) == 0 {
+		return l
+	}
+	c := *l
+	for _, k := range missed.Roll.Tombstones {
+		c.Joining.Roll.Tombstones = withMark(c.Joining.Roll.Tombstones, k)
+	}
+	for _, k := range missed.Barred {
+		c.Joining.Barred = withMark(c.Joining.Barred, k)
+	}
+	return &c
+}
+
+// takeJoining puts back what a unit remembers of joined nodes, and this ledger has missed.
+func (d *Draft) takeJoining(r Report) {
+	if newer := r.Ahead != 0 && r.Ahead >= d.committed; newer && r.Joining.Begun() {
+		own := d.Joining
+		d.Joining, d.changed = r.Joining, true
+		d.Joining = d.WithRevocations(own).Joining
+	} else if with := d.WithRevocations(r.Joining); with != d.Ledger {
+		d.Joining, d.changed = with.Joining, true
+	}
+}

@@ -1,0 +1,143 @@
+package identity
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster-charm/muster/lib/claim"
+)
+
+// Living returns the members in a daemon's copy that the ledger has not ended.
+func (l *Ledger) Living(c claim.Copy) []claim.Member {
+	if len(c.Members) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(c.Members), l.JoinPolicy().Ends)
+}
+
+// KnowMembers gives the draft the joined nodes, which keep their names from units,
+// and which a selector can then pick. Until it has, any node name may be a member's.
+func (d *Draft) KnowMembers(c claim.Copy) { d.members, d.knowsMembers = d.Living(c), true }
+
+// AwaitsNames reports whether some unit asks for a name that it does not have.
+func (l *Ledger) AwaitsNames() bool { return slices.ContainsFunc(l.Holders, (*Holder).wantsAnother) }
+
+// memberInTheWay says why a unit cannot have the user that it asks for, or gives "".
+func (d *Draft) memberInTheWay(h *Holder) string {
+	node, isNode := strings.CutPrefix(h.Request.User, NodeUserPrefix)
+	i, held := slices.BinarySearchFunc(d.members, strings.ToLower(node), func(m claim.Member, node string) int { return strings.Compare(m.Node, node) })
+	if !isNode || !held {
+		return ""
+	}
+	return fmt.Sprintf("node name %s is held by the joined node %s; rename one machine, or delete that Node", node, d.members[i].Holder())
+}
+
+// MemberRecords yields the tokens of joined nodes, which have an id and no value.
+func (l *Ledger) MemberRecords(members []claim.Member, now time.Time) iter.Seq[Record] {
+	return func(yield func(Record) bool) {
+		for _, m := range members {
+			h := holderOf(m, now)
+			for _, t := range h.Tokens {
+				if !yield(Record{Holder: h, Token: t, Subject: t.Terms.Subject, Lifetime: l.lifetime(h, t)}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// holderOf shows a member as the ledger would hold it, for listings and events.
+func holderOf(m claim.Member, now time.Time) *Holder {
+	h := &Holder{Key: Key{Member, m.Holder()}, Assigned: NodeUserPrefix + m.Node}
+	add := func(role Role, id string, pair claim.Pair, state State) {
+		t := Token{Role: role, State: state, Issued: pair.Issued}
+		subject := h.subject(t)
+		if role == Kubelet {
+			subject.Groups = append(subject.Groups, claim.MembersGroup)
+		}
+		t.Terms = &Terms{Subject: subject, ID: id, Origin: Claimed, Reason: "joined with " + m.JoinToken}
+		h.Tokens = append(h.Tokens, t)
+	}
+	for i, pair := range m.Pairs {
+		state := Active
+		if !m.Accepted() {
+			state = Pending
+		} else if i < len(m.Pairs)-1 {
+			state = Retiring
+		}
+		if !pair.Over(now) {
+			add(Kubelet, pair.Kubelet.ID, pair, state)
+			add(Proxy, pair.Proxy.ID, pair, state)
+		}
+	}
+	return h
+}
+
+// markFor returns the mark that picks the members which a selector names, if it
+// can name any. A member's tokens go together, as its kubelet token renews both.
+func (d *Draft) markFor(s Selector) (claim.Mark, bool) {
+	node := strings.ToLower(s.Node)
+	i := slices.IndexFunc(d.members, func(m claim.Member) bool {
+		return m.Node == node || m.Holder() == s.Unit || s.JoinedWith != "" && m.JoinToken == s.JoinedWith ||
+			s.TokenID != "" && slices.ContainsFunc(m.Pairs, func(p claim.Pair) bool { return p.Kubelet.ID == s.TokenID || p.Proxy.ID == s.TokenID })
+	})
+	held, _ := d.Ledger.Select(s)
+	switch {
+	case !d.Joining.Begun():
+		return claim.Mark{}, false
+	case s.All:
+		return claim.Mark{}, true
+	case s.Application != "":
+		return claim.Mark{Pool: s.Application}, slices.Contains(d.Joining.Pools, s.Application) ||
+			slices.ContainsFunc(d.members, func(m claim.Member) bool { return m.Pool == s.Application })
+	case s.JoinedWith != "":
+		return claim.Mark{JoinToken: s.JoinedWith}, i >= 0 || len(held) > 0 || !d.knowsMembers && isTokenID(s.JoinedWith)
+	case i >= 0:
+		return claim.Mark{Node: d.members[i].Node}, true
+	}
+	unseen := !d.knowsMembers && len(held) == 0 && claim.CheckName(node) == nil
+	return claim.Mark{Node: node}, node != "" && (unseen || slices.Contains(d.Joining.BarredNodes(), node))
+}
+
+func isTokenID(text string) bool {
+	return len(text) == 12 && strings.Trim(text, "0123456789abcdef") == ""
+}
+
+// revokeMembers ends those that k picks, known to the draft or not.
+func (d *Draft) revokeMembers(k claim.Mark, reissue bool, reason string, out *Outcome) {
+	k = d.mark(k)
+	d.Joining.Roll.Tombstones = withMark(d.Joining.Roll.Tombstones, k)
+	if !reissue && k.Node != "" {
+		barred := withMark(d.Joining.Barred, k)
+		d.Joining.Barred = barred[max(0, len(barred)-claim.MaxMembers):]
+	}
+	out.Members = true
+	d.members = slices.DeleteFunc(d.members, func(m claim.Member) bool {
+		if !k.Picks(m) {
+			return false
+		}
+		h := holderOf(m, d.now)
+		for _, t := range h.Tokens {
+			d.record(Revoked, h, t, reason)
+		}
+		d.dropped = append(d.dropped, m.ID)
+		out.count(h, len(h.Tokens))
+		return true
+	})
+}
+
+// rotateMembers makes the tokens of those that k picks due. If it names a node, that may join again.
+func (d *Draft) rotateMembers(k claim.Mark, out *Outcome) {
+	k = d.mark(k)
+	d.Joining.Roll.Rotations = withMark(d.Joining.Roll.Rotations, k)
+	d.Joining.Barred = slices.DeleteFunc(slices.Clone(d.Joining.Barred), func(bar claim.Mark) bool { return bar.Node == k.Node })
+	for _, m := range d.members {
+		if k.Picks(m) {
+			out.Members = true
+			out.count(&Holder{Key: Key{Member, m.Holder()}}, len(memberRoles))
+		}
+	}
+}
