@@ -15,6 +15,17 @@ func KubernetesUnit(name string, command []string) []byte {
 	return renderUnit("kubernetes.service", struct{ Name, Command string }{name, commandLine(command)})
 }
 
+// CommandDropIn returns the drop-in that outranks any other command for a unit.
+func CommandDropIn(command []string) []byte { return renderUnit("command.conf", commandLine(command)) }
+
+// RenewalUnit returns the systemd unit that renews a joined node's tokens once.
+func RenewalUnit(command []string) []byte {
+	return renderUnit("muster-renew.service", commandLine(command))
+}
+
+// RenewalTimer returns the systemd unit that starts RenewalUnit.
+func RenewalTimer() []byte { return renderUnit("muster-renew.timer", nil) }
+
 // SnapDropIn returns the drop-in that keeps a snap's daemon restarting.
 func SnapDropIn() []byte { return renderUnit("always-restart.conf", nil) }
 

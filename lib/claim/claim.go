@@ -126,15 +126,20 @@ func CheckName(node string) error {
 // Check returns an error unless the spec is well formed.
 func (s Spec) Check() error {
 	kubelet, proxy := s.Tokens.Kubelet, s.Tokens.Proxy
-	switch {
-	case !tokenID.MatchString(kubelet.ID), !tokenID.MatchString(proxy.ID), kubelet.ID == proxy.ID,
-		kubelet.Hash == proxy.Hash, kubelet.Hash == token.Hash{}, proxy.Hash == token.Hash{}:
+	if !tokenID.MatchString(kubelet.ID) || !tokenID.MatchString(proxy.ID) || kubelet.ID == proxy.ID ||
+		kubelet.Hash == proxy.Hash || kubelet.Hash == (token.Hash{}) || proxy.Hash == (token.Hash{}) {
 		return errors.New("it lacks the ids and hashes of two tokens: join with `muster join`")
-	case len(s.Addresses) > MaxAddresses:
-		return errors.Errorf("it has %d addresses and the limit is %d: give only those that the kubelet reports", len(s.Addresses), MaxAddresses)
+	}
+	return CheckAddresses(s.Addresses)
+}
+
+// CheckAddresses returns an error unless a claim can have these addresses.
+func CheckAddresses(addresses []string) error {
+	if len(addresses) > MaxAddresses {
+		return errors.Errorf("it has %d addresses and the limit is %d: give only those that the kubelet reports", len(addresses), MaxAddresses)
 	}
 	hasIP := false
-	for i, address := range s.Addresses {
+	for i, address := range addresses {
 		ip, err := netip.ParseAddr(address)
 		switch {
 		case err != nil && !isDNSName(address):
@@ -143,7 +148,7 @@ func (s Spec) Check() error {
 			return errors.Errorf("%s is not the address of one machine", address)
 		case address != Canonical(address):
 			return errors.Errorf("write address %.64q as %s", address, Canonical(address))
-		case slices.Contains(s.Addresses[:i], address):
+		case slices.Contains(addresses[:i], address):
 			return errors.Errorf("address %s is given twice", address)
 		}
 		hasIP = hasIP || err == nil

@@ -39,7 +39,7 @@ type command struct {
 	prepare func(*flag.FlagSet) action
 }
 
-var commands = []command{listCommand, checkCommand, identifyCommand, loginsCommand, serveCommand}
+var commands = []command{listCommand, checkCommand, identifyCommand, loginsCommand, serveCommand, joinCommand, renewCommand}
 
 // Run runs the command in args, which leaves out the program's name, and
 // returns its exit code. No message quotes an argument that it did not
@@ -112,7 +112,7 @@ func usageError(format string, args ...any) error {
 }
 
 func printOverview(w io.Writer) {
-	fmt.Fprint(w, "Muster inspects and serves Kubernetes token files.\n\nUsage: muster COMMAND [FLAGS] [FILE]\n\nCommands:\n")
+	fmt.Fprint(w, "Muster inspects and serves Kubernetes token files, and joins machines to a cluster.\n\nUsage: muster COMMAND [FLAGS] [FILE]\n\nCommands:\n")
 	for _, c := range commands {
 		fmt.Fprintf(w, "  %-10s%s\n", c.name, c.summary)
 	}

@@ -19,7 +19,7 @@ const (
 	upstreamResolvers = "/run/systemd/resolve/resolv.conf"
 )
 
-// Node is the unit as a Kubernetes node.
+// Node is a machine as a Kubernetes node.
 type Node struct {
 	Name string
 	IPs  []string
@@ -47,8 +47,10 @@ type kubeletConfig struct {
 	Authorization struct {
 		Mode string `yaml:"mode"`
 	} `yaml:"authorization"`
-	TLSCertFile              string       `yaml:"tlsCertFile"`
-	TLSPrivateKeyFile        string       `yaml:"tlsPrivateKeyFile"`
+	TLSCertFile              string       `yaml:"tlsCertFile,omitempty"`
+	TLSPrivateKeyFile        string       `yaml:"tlsPrivateKeyFile,omitempty"`
+	ServerTLSBootstrap       bool         `yaml:"serverTLSBootstrap,omitempty"`
+	CgroupDriver             string       `yaml:"cgroupDriver,omitempty"`
 	ContainerRuntimeEndpoint string       `yaml:"containerRuntimeEndpoint"`
 	VolumePluginDir          string       `yaml:"volumePluginDir"`
 	ClusterDomain            string       `yaml:"clusterDomain"`
@@ -65,14 +67,20 @@ func (c Cluster) Kubelet(node Node) (service.Spec, error) {
 	if err != nil {
 		return service.Spec{}, err
 	}
+	config := c.kubeletConfig(node, host.CACert)
+	config.TLSCertFile, config.TLSPrivateKeyFile = c.Host.Path(host.ServerCert), c.Host.Path(host.ServerKey)
+	spec, err := c.kubelet(node, login, kubeletConfigFile, config)
+	spec.Reads = []string{host.ServerCert}
+	return spec, err
+}
+
+func (c Cluster) kubeletConfig(node Node, clientCA string) kubeletConfig {
 	h := c.Host
 	config := kubeletConfig{
 		Type:                     typeMeta{"kubelet.config.k8s.io/v1beta1", "KubeletConfiguration"},
 		Address:                  h.BindAddress(),
 		Port:                     h.Ports.Kubelet,
 		HealthzPort:              h.Ports.KubeletHealth,
-		TLSCertFile:              h.Path(host.ServerCert),
-		TLSPrivateKeyFile:        h.Path(host.ServerKey),
 		ContainerRuntimeEndpoint: node.RuntimeSocket,
 		VolumePluginDir:          h.Path(volumePluginDir),
 		ClusterDomain:            node.DNSDomain,
@@ -80,14 +88,18 @@ func (c Cluster) Kubelet(node Node) (service.Spec, error) {
 		RegisterWithTaints:       c.Options.Taints,
 		ProtectKernelDefaults:    true,
 	}
-	config.Authentication.X509.ClientCAFile = h.Path(host.CACert)
+	config.Authentication.X509.ClientCAFile = h.Path(clientCA)
 	config.Authorization.Mode = "Webhook"
 	// Pods cannot reach systemd's stub resolver on the node's loopback.
 	if target, _ := os.Readlink(h.Path("/etc/resolv.conf")); path.Base(target) == "stub-resolv.conf" {
 		config.ResolvConf = h.Path(upstreamResolvers)
 	}
-	file, err := configFile(kubeletConfigFile, config, c.Options.KubeletConfig)
+	return config
+}
 
+func (c Cluster) kubelet(node Node, login service.File, configPath string, config kubeletConfig) (service.Spec, error) {
+	h := c.Host
+	file, err := configFile(configPath, config, c.Options.KubeletConfig)
 	flags := service.Flags{
 		"config":            h.Path(file.Path),
 		"kubeconfig":        h.Path(login.Path),
@@ -104,7 +116,6 @@ func (c Cluster) Kubelet(node Node) (service.Spec, error) {
 		Flags: flags,
 		Extra: service.Extra(c.Options.KubeletArgs),
 		Files: []service.File{login, file},
-		Reads: []string{host.ServerCert},
 	}, err
 }
 
@@ -128,6 +139,10 @@ func (c Cluster) Proxy(node Node) (service.Spec, error) {
 	if err != nil {
 		return service.Spec{}, err
 	}
+	return c.proxy(node, login, proxyConfigFile)
+}
+
+func (c Cluster) proxy(node Node, login service.File, configPath string) (service.Spec, error) {
 	h := c.Host
 	config := proxyConfig{
 		Type:               typeMeta{"kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration"},
@@ -140,7 +155,7 @@ func (c Cluster) Proxy(node Node) (service.Spec, error) {
 	if h.InContainer() {
 		config.Conntrack = &conntrack{MaxPerCore: 0} // The table's size is not the container's to set.
 	}
-	file, err := configFile(proxyConfigFile, config, c.Options.ProxyConfig)
+	file, err := configFile(configPath, config, c.Options.ProxyConfig)
 	return service.Spec{
 		Name:  service.Proxy,
 		Flags: service.Flags{"config": h.Path(file.Path), "v": "0"},

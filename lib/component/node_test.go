@@ -107,3 +107,24 @@ func TestRealProxyAcceptsItsConfiguration(t *testing.T) {
 	_, err = run()
 	assert.Error(t, err)
 }
+
+func TestRealKubeletTakesAJoinedNodesConfiguration(t *testing.T) {
+	c, node := newNode(t)
+	ca, err := c.Host.ReadFile(host.CACert)
+	require.NoError(t, err)
+	joined := component.Joined{Node: node, Dir: "/var/lib/muster", Server: c.Host.LocalAPIServer(), CA: ca}
+	require.NoError(t, service.WriteFiles(c.Host,
+		service.Private(joined.TokenFile(service.Kubelet), []byte("token")),
+		service.Public("/etc/containerd/config.toml", []byte("[runc.options]\n  SystemdCgroup = true\n"))))
+	specs, err := c.JoinedNode(joined)
+	require.NoError(t, err)
+
+	out, _ := runUnprivileged(t, c.Host, specs[0])
+	assert.Contains(t, out, c.Host.Path(component.ContainerdSocket))
+	assert.NotContains(t, out, "lenient", "the kubelet found a field that it does not know")
+	config, err := c.Host.ReadFile("/var/lib/muster/kubelet.yaml")
+	require.NoError(t, err)
+	assert.Contains(t, string(config), "serverTLSBootstrap: true")
+	assert.Contains(t, string(config), "cgroupDriver: systemd")
+	assert.NotContains(t, string(config), "tlsCertFile")
+}

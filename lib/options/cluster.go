@@ -124,8 +124,8 @@ func parseCluster(p *parser, raw Raw) Cluster {
 		SchedulerArgs:         field(p, "scheduler-extra-args", raw.SchedulerExtraArgs, parseArgs),
 		KubeletArgs:           field(p, "kubelet-extra-args", raw.KubeletExtraArgs, parseArgs),
 		ProxyArgs:             field(p, "proxy-extra-args", raw.ProxyExtraArgs, parseArgs),
-		KubeletConfig:         field(p, "kubelet-extra-config", raw.KubeletExtraConfig, parseExtraConfig),
-		ProxyConfig:           field(p, "proxy-extra-config", raw.ProxyExtraConfig, parseExtraConfig),
+		KubeletConfig:         field(p, "kubelet-extra-config", raw.KubeletExtraConfig, ParseExtraConfig),
+		ProxyConfig:           field(p, "proxy-extra-config", raw.ProxyExtraConfig, ParseExtraConfig),
 	}
 	p.check("api-extra-args", c.addExtraAuthorizers())
 	p.check("authorization-mode", c.checkAuthorizers())

@@ -58,7 +58,8 @@ func yamlError(err error) error {
 	return errors.Errorf("%s: correct the YAML", yamlValue.ReplaceAllString(cause, ""))
 }
 
-func parseExtraConfig(text string) (ExtraConfig, error) {
+// ParseExtraConfig reads a fragment from YAML.
+func ParseExtraConfig(text string) (ExtraConfig, error) {
 	config := map[string]any{}
 	if err := decodeMap(text, &config); err != nil {
 		return nil, err

@@ -22,6 +22,8 @@ type Release struct {
 	Digests map[Name]string `json:"digests,omitempty"`
 	// Version is that of the unpacked binaries, such as 1.34.3.
 	Version string `json:"version,omitempty"`
+	// paths holds where a joined node's image has each binary.
+	paths map[Name]string
 }
 
 // source is how a release's services are installed and defined.

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"path"
@@ -29,7 +30,9 @@ type tarball Release
 
 func (tarball) unit(name Name) string { return string(name) + ".service" }
 
-func (t tarball) binary(name Name) string { return path.Join(binaryDir, t.Digests[name], string(name)) }
+func (t tarball) binary(name Name) string {
+	return cmp.Or(t.paths[name], path.Join(binaryDir, t.Digests[name], string(name)))
+}
 
 func (tarball) reads(Name) []string { return nil }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
@@ -18,11 +19,12 @@ var (
 	dead       = state{"inactive", "dead"}
 	running    = state{"active", "running"}
 	listening  = state{"active", "listening"}
+	waiting    = state{"active", "waiting"}
 	restarting = state{"activating", "auto-restart"}
 	failed     = state{"failed", "failed"}
 )
 
-// unit is what systemd knows about a service or a socket.
+// unit is what systemd knows about a service, a socket or a timer.
 type unit struct {
 	name    string
 	enabled bool
@@ -45,11 +47,13 @@ type unit struct {
 
 func (u *unit) isSocket() bool { return strings.HasSuffix(u.name, ".socket") }
 
+func (u *unit) isTimer() bool { return strings.HasSuffix(u.name, ".timer") }
+
 func (u *unit) up() bool { return u.state.active == "active" }
 
 // unit finds a unit by name. A name with no type is a service's.
 func (m *Machine) unit(name string) *unit {
-	if !strings.HasSuffix(name, ".service") && !strings.HasSuffix(name, ".socket") {
+	if !slices.Contains([]string{".service", ".socket", ".timer"}, path.Ext(name)) {
 		name += ".service"
 	}
 	if m.units[name] == nil {
@@ -74,7 +78,7 @@ func (m *Machine) load(u *unit) {
 	u.texts = m.readUnit(u.name)
 	u.file, u.fault = parseUnit(u.texts)
 	switch {
-	case u.texts == nil || u.fault != nil:
+	case u.texts == nil || u.fault != nil || u.isTimer():
 	case !u.isSocket():
 		_, _, u.fault = u.file.command()
 	case len(u.file["Socket.ListenStream"]) != 1:
@@ -129,6 +133,13 @@ func (m *Machine) start(u *unit) error {
 	u.autoRestarts = 0
 	if u.isSocket() {
 		return m.listen(u)
+	}
+	if u.isTimer() { // It never fires: a test runs its service's command.
+		if err := m.loadable(m.unit(strings.TrimSuffix(u.name, ".timer"))); err != nil {
+			return err
+		}
+		u.enter(waiting)
+		return nil
 	}
 	return m.launch(u)
 }

@@ -1,0 +1,258 @@
+package join
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/juju/errors"
+
+	"github.com/muster-charm/muster/lib/claim"
+	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/token"
+)
+
+// rereadTime is ample for the kubelet and kube-proxy, which read their token
+// files again every minute.
+const rereadTime = 70 * time.Second
+
+const (
+	// errLost says that the node's tokens have no claim, as far as the API server knows.
+	errLost = errors.ConstError("the claim is gone")
+	// errAgain asks for another attempt at once.
+	errAgain = errors.ConstError("there is more to do")
+)
+
+// session is one run of a command. Each attempt starts from the record on
+// disk, so it does not matter who made the attempt before, or how that ended.
+type session struct {
+	Machine
+	record
+	// joining is true in Join, which also starts a service that was stopped.
+	joining bool
+	force   bool
+	// These are true once this session has replaced the tokens, or found them dead.
+	rotated, lost bool
+	invitation    token.Value
+	clients       map[token.Value]*kube.Client
+}
+
+// advance is one attempt to bring the claim, the tokens and the services up to date.
+func (s *session) advance(ctx context.Context) error {
+	if err := s.load(); err != nil {
+		return err
+	}
+	s.clients = map[token.Value]*kube.Client{}
+	defer func() {
+		for _, client := range s.clients {
+			client.Close()
+		}
+	}()
+	if err := s.promote(ctx); err != nil {
+		return err
+	}
+	if s.Tokens == nil {
+		return s.askForName(ctx)
+	}
+	if err := cmp.Or(s.keepsName(), s.writeTokens()); err != nil {
+		return err
+	}
+	err := s.keepUp(ctx)
+	if errors.Is(err, errLost) {
+		// The tokens stay until others work: an API server whose daemon is down refuses good ones too.
+		if !s.lost {
+			s.Say("the cluster does not know the tokens of %s, which joins afresh", s.Node)
+		}
+		s.lost = true
+		return s.askForName(ctx)
+	}
+	return err
+}
+
+// as returns a client that logs in with a token.
+func (s *session) as(bearer token.Value) (client *kube.Client, err error) {
+	if client = s.clients[bearer]; client == nil {
+		if client, err = kube.New(s.Request.Server, s.Request.CA, bearer, nil); err == nil {
+			s.clients[bearer] = client
+		}
+	}
+	return client, err
+}
+
+// promote takes up the next tokens if they work.
+func (s *session) promote(ctx context.Context) error {
+	if s.Next == nil {
+		return nil
+	}
+	client, err := s.as(token.Value(s.Next.Kubelet))
+	if err != nil {
+		return err
+	}
+	if _, err := client.JoinSettings(ctx); errors.Is(err, errors.Unauthorized) {
+		return nil
+	} else if err != nil {
+		return s.explain(err)
+	}
+	s.Sleep(ctx, claim.Spread)
+	if err := ctx.Err(); err != nil {
+		return waiting("the new tokens to reach every control-plane unit")
+	}
+	s.Tokens, s.Next, s.Rotated, s.force = s.Next, nil, time.Time{}, false
+	if s.Tokens.Renewal {
+		s.Rotated, s.rotated = s.Now(), true
+		s.Say("%s has new tokens, %s and %s", s.Node, s.Tokens.digests().Kubelet.ID, s.Tokens.digests().Proxy.ID)
+	}
+	return s.save()
+}
+
+// askForName creates the claim. It never returns nil, as only working tokens show success.
+func (s *session) askForName(ctx context.Context) error {
+	invitation, err := s.joinToken()
+	if err != nil {
+		return doubt{err}
+	}
+	client, err := s.as(invitation)
+	if err != nil {
+		return err
+	}
+	explain := func(err error) error {
+		if errors.Is(err, errors.Unauthorized) {
+			return doubt{errors.Errorf("cannot join: join token %s has expired, was revoked or is another cluster's. Put a live one from create-join-token in %s",
+				invitation.ID(), s.Request.TokenFile)}
+		}
+		return s.explain(err)
+	}
+	name := s.Node
+	if s.Tokens == nil {
+		settings, err := client.JoinSettings(ctx)
+		if err != nil {
+			return explain(err)
+		}
+		if name, err = s.findName(settings); err != nil {
+			return err
+		}
+	}
+	if s.Next == nil || s.Next.Renewal || name != s.Node { // A revocation is meant for a renewal's tokens too.
+		s.Node = name
+		if err := s.mint(false); err != nil {
+			return err
+		}
+	}
+	addresses, err := s.findAddresses(ctx)
+	if err != nil {
+		return err
+	}
+	refusal := client.AskForName(ctx, s.Node, claim.Spec{Addresses: addresses, Tokens: s.Next.digests()})
+	if refusal == nil || errors.Is(refusal, errors.AlreadyExists) {
+		return waiting("the control plane to grant the name %s", s.Node)
+	}
+	if refusal = explain(refusal); !errors.HasType[refused](refusal) {
+		return refusal
+	}
+	// What stands in the way may be this machine's own claim, granted a moment ago.
+	if err := s.promote(ctx); err != nil || s.Next == nil {
+		return cmp.Or(err, error(errAgain))
+	}
+	if refusedFor(refusal, claim.Spent) {
+		return s.offerOthers(false)
+	}
+	return refusal
+}
+
+// offerOthers mints tokens in place of those that the cluster will not take.
+func (s *session) offerOthers(renewal bool) error {
+	if err := s.mint(renewal); err != nil {
+		return err
+	}
+	return waiting("the control plane to take new tokens")
+}
+
+// keepUp does what is due on a node that has tokens.
+func (s *session) keepUp(ctx context.Context) error {
+	client, err := s.as(token.Value(s.Tokens.Kubelet))
+	if err != nil {
+		return err
+	}
+	settings, err := client.JoinSettings(ctx)
+	if errors.Is(err, errors.Unauthorized) {
+		return errLost
+	} else if err != nil {
+		return s.explain(err)
+	}
+	// A check-in starts the old tokens' overlap, which may be shorter than the services need.
+	if since := s.Now().Sub(s.Rotated); !s.Request.NoServices && since >= 0 && since < rereadTime {
+		if s.force {
+			return waiting("the kubelet and kube-proxy to read the last new tokens")
+		}
+		return s.configure(settings)
+	}
+	own, err := s.findAddresses(ctx)
+	if err != nil {
+		return err
+	}
+	status, err := s.holdAddresses(ctx, client, own, settings)
+	if err != nil {
+		return err
+	}
+	fresh := status.ID != s.Member
+	s.Member, s.Addresses, s.IPs = status.ID, status.Addresses, nodeIPs(own)
+	if err := s.save(); err != nil {
+		return err
+	}
+	if err := s.configure(settings); err != nil {
+		return err
+	}
+	if fresh || s.joining {
+		s.Say("%s has joined pool %s, at %s", s.Node, status.Pool, strings.Join(status.Addresses, ", "))
+	}
+	return nil
+}
+
+// holdAddresses checks in with the addresses that the machine has now.
+func (s *session) holdAddresses(ctx context.Context, client *kube.Client, addresses []string, settings claim.Settings) (claim.Status, error) {
+	if settings.ExternalCloud {
+		// The cloud's controller adds to the Node's addresses, and the kubelet wants them all in its certificate.
+		reported, err := client.NodeAddresses(ctx, s.Node)
+		if err != nil && !errors.Is(err, errors.NotFound) {
+			return claim.Status{}, s.explain(err)
+		}
+		addresses = withReported(addresses, reported, s.Node)
+	}
+	status, err := s.checkIn(ctx, client, addresses)
+	switch {
+	case errors.HasType[refused](err) && len(s.Addresses) > 0:
+		// An address that is refused must not hold up the tokens.
+		_, withOld := s.checkIn(ctx, client, s.Addresses)
+		return status, cmp.Or(withOld, err)
+	case err == nil && !slices.Equal(slices.Sorted(slices.Values(addresses)), slices.Sorted(slices.Values(status.Addresses))):
+		return status, waiting("the control plane to grant %s", strings.Join(addresses, ", "))
+	}
+	return status, err
+}
+
+// checkIn takes a rotation one step on. It succeeds only when no new tokens are due or on their way.
+func (s *session) checkIn(ctx context.Context, client *kube.Client, addresses []string) (claim.Status, error) {
+	renewing := s.Next != nil && s.Next.Renewal
+	offer := s.Tokens
+	if renewing {
+		offer = s.Next
+	}
+	status, err := client.CheckIn(ctx, s.Node, claim.Spec{Addresses: addresses, Tokens: offer.digests()})
+	gone := errors.Is(err, errors.Unauthorized) || errors.Is(err, errors.NotFound)
+	switch err = s.explain(err); {
+	case gone, refusedFor(err, claim.NotHolder): // The API server remembers a good token for ten seconds.
+		return status, errLost
+	case refusedFor(err, claim.Spent):
+		return status, s.offerOthers(true)
+	case err != nil:
+		return status, err
+	case renewing:
+		return status, waiting("the new tokens to work")
+	case s.force || status.Due && !s.rotated: // Once is enough, however short the TTL.
+		return status, cmp.Or(s.mint(true), error(errAgain))
+	}
+	s.Next = nil // Any were for a fresh join, which has proved needless.
+	return status, nil
+}
