@@ -69,3 +69,11 @@ groups:
         annotations:
           summary: A restart has been pending on {{ $labels.juju_unit }} for 30 minutes
           description: No change, not even a renewed certificate, gets past it. juju status names the unit that holds up the roll.
+      - alert: MusterKeyRotationStuck
+        expr: muster_key_rotation{state="working"} > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: The rotation of the {{ $labels.key }} key has been at the step {{ $labels.step }} for an hour
+          description: The old key may still work. Run list-keys, which says what the rotation waits for.

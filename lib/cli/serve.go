@@ -44,6 +44,7 @@ socket from LISTEN_FDS.`,
 			return nil
 		})
 		flags.StringVar(&s.ChangesFile, "changes-file", "", "the charm's `FILE` of undone changes and pending restarts, for /metrics")
+		flags.StringVar(&s.KeysFile, "keys-file", "", "the charm's `FILE` of its keys' ages and rotations, for /metrics")
 		flags.StringVar(&s.PoolsFile, "pools-file", "", "the charm's `FILE` of pool rules, for /admit")
 		flags.StringVar(&s.stockKubeconfig, "stock-kubeconfig", "", "while this kubeconfig `FILE` exists, also accept the stock charm's token Secrets")
 		return s.serve

@@ -36,6 +36,7 @@ const (
 	AuditFile   = StateDir + "/audit.jsonl"
 	ForwardFile = StateDir + "/forward-url"
 	ChangesFile = StateDir + "/changes.json"
+	KeysFile    = StateDir + "/key-standings.json"
 	WebhookCert = StateDir + "/webhook.crt"
 	WebhookKey  = StateDir + "/webhook.key"
 	// JoinedDir holds the files of lib/claim.

@@ -146,7 +146,7 @@
       legend: "{{namespace}} {{resource}}"
 
 - uid: muster-tokens
-  title: Muster / Tokens and certificates
+  title: Muster / Tokens, keys and certificates
   panels:
     - title: Tokens by state
       query: sum by (state) (max by (application, state) (muster_tokens{@muster}))
@@ -171,6 +171,13 @@
     - title: Failed reloads in an hour
       query: increase(muster_failed_reloads_total{@muster}[1h])
       legend: "{{instance}}"
+    - title: Age of each key
+      unit: s
+      query: max by (key) (muster_key_age_seconds{@muster})
+      legend: "{{key}}"
+    - title: Key rotations under way
+      query: max by (key, step, state) (muster_key_rotation{@muster})
+      legend: "{{key}}: {{step}}, {{state}}"
     - title: Time until each certificate expires
       unit: s
       query: min by (file) (muster_certificate_expiry_timestamp_seconds{@muster}) - time()

@@ -55,6 +55,7 @@ func (m *Manager) EnsureWebhook(moreCertificates ...string) error {
 	command := ServeCommand(h, Flags{
 		"expiry-files":   strings.Join(append(certificates, moreCertificates...), ":"),
 		"changes-file":   h.Path(host.ChangesFile),
+		"keys-file":      h.Path(host.KeysFile),
 		"usage-file":     h.Path(host.UsageFile),
 		"pools-file":     h.Path(host.PoolsFile),
 		"tls-cert":       h.Path(host.WebhookCert),

@@ -48,6 +48,8 @@ type Config struct {
 	ExpiryFiles []string
 	// ChangesFile holds the rollout.Standing that /metrics reports.
 	ChangesFile string
+	// KeysFile holds the keyring's Standings, which it reports too.
+	KeysFile string
 }
 
 // Server serves /authenticate, /admit, /healthz and /metrics. It reads each of
@@ -64,7 +66,8 @@ type Server struct {
 // NewServer loads the files. It fails only for want of a usable key pair.
 func NewServer(config Config) (*Server, error) {
 	store := NewStore(config.StoreConfig)
-	s := &Server{store: store, log: store.config.Log, mux: http.NewServeMux(), metrics: newMetrics(store, certificateFiles(config.ExpiryFiles), changesFile(config.ChangesFile))}
+	metrics := newMetrics(store, certificateFiles(config.ExpiryFiles), changesFile(config.ChangesFile), keysFile{config.KeysFile, store.config.Now})
+	s := &Server{store: store, log: store.config.Log, mux: http.NewServeMux(), metrics: metrics}
 	if config.CertFile != "" {
 		var err error
 		if s.tls, err = watchKeyPair(config.CertFile, config.KeyFile, s.log); err != nil {

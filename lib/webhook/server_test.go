@@ -24,6 +24,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
+	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/lib/rollout"
 	"github.com/muster-charm/muster/lib/token"
 	"github.com/muster-charm/muster/lib/webhook"
@@ -50,6 +51,7 @@ func (u *unit) serve() *daemon {
 		StoreConfig: u.StoreConfig, CertFile: filepath.Join(dir, "tls.crt"), KeyFile: filepath.Join(dir, "tls.key"),
 		ForwardFile: filepath.Join(dir, "forward-url"), PoolsFile: filepath.Join(dir, "pools.yaml"),
 		ExpiryFiles: []string{filepath.Join(dir, "server.crt"), filepath.Join(dir, "missing.crt")}, ChangesFile: filepath.Join(dir, "changes.json"),
+		KeysFile: filepath.Join(dir, "keys.json"),
 	}}
 	log, err := os.Create(d.logFile)
 	require.NoError(t, err)
@@ -274,11 +276,24 @@ func TestMetrics(t *testing.T) {
 	standing, err := json.Marshal(rollout.Standing{Undone: []string{"kubelet"}, Pending: true})
 	require.NoError(t, err)
 	d.write(d.config.ChangesFile, standing)
+	promoted := func(done time.Time) keyring.Rotation { return keyring.Rotation{Step: keyring.Promote, Done: done} }
+	standing, err = json.Marshal(keyring.Ring{
+		keyring.Ledger:         keyring.Start(keyring.Key{Created: u.Now().Add(-time.Hour)}),
+		keyring.ServiceAccount: {Rotation: promoted(u.Now().Add(-time.Hour))},
+		keyring.FrontProxy:     {Rotation: keyring.Rotation{Step: keyring.Stage, Done: u.Now().Add(-time.Hour)}},
+		keyring.Webhook:        {Rotation: promoted(time.Time{})},
+	}.Standings())
+	require.NoError(t, err)
+	d.write(d.config.KeysFile, standing)
 	assert.Equal(t, []string{
 		`muster_certificate_expiry_timestamp_seconds{file="` + d.config.ExpiryFiles[0] + `"} 2e+09`,
 		`muster_change_undone{service="kubelet"} 1`,
 		`muster_failed_reloads_total 1`,
 		`muster_generation 7`,
+		`muster_key_age_seconds{key="ledger"} 3600`,
+		`muster_key_rotation{key="front-proxy",state="working",step="stage"} 1`,
+		`muster_key_rotation{key="service-account",state="paused",step="promote"} 1`,
+		`muster_key_rotation{key="webhook",state="working",step="promote"} 1`,
 		`muster_lagging_units 1`,
 		`muster_oldest_token_age_seconds{application="metal"} 3660`,
 		`muster_oldest_token_age_seconds{application="vm"} 60`,

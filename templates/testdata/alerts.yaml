@@ -65,3 +65,20 @@ tests:
             exp_annotations:
               summary: server.crt has expired
               description: Have the charm that issued it renew it. juju status names the relation.
+
+  - name: one rotation is stuck, while another waits out its grace
+    interval: 1m
+    input_series:
+      - series: muster_key_rotation{key="front-proxy", step="stage", state="working"}
+        values: 1x90
+      - series: muster_key_rotation{key="service-account", step="promote", state="paused"}
+        values: 1x90
+    alert_rule_test:
+      - {eval_time: 59m, alertname: MusterKeyRotationStuck}
+      - eval_time: 61m
+        alertname: MusterKeyRotationStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, key: front-proxy, step: stage, state: working}
+            exp_annotations:
+              summary: The rotation of the front-proxy key has been at the step stage for an hour
+              description: The old key may still work. Run list-keys, which says what the rotation waits for.

@@ -30,8 +30,8 @@ var (
 	selector = regexp.MustCompile(`[\w:]+\{[^}]*\}`)
 	// needsANode matches the selectors of what never runs here: a kubelet, kube-proxy, a pod or an agent.
 	needsANode = regexp.MustCompile(`job="(kubelet|kube-proxy|kube-state-metrics)"|node-exporter|^(claim|resource|namespace_resource|node_namespace\w+):`)
-	// needsAFault matches those of series that begin with the first failure.
-	needsAFault = regexp.MustCompile(`code=~"5\.\."|state="(overdue|expired)"|^(ALERTS|aggregator_unavailable_apiservice_total|apiserver_request_terminations_total)\{`)
+	// needsAFault matches those of series that begin with the first failure or rotation.
+	needsAFault = regexp.MustCompile(`code=~"5\.\."|state="(overdue|expired)"|^(ALERTS|muster_key_rotation|aggregator_unavailable_apiservice_total|apiserver_request_terminations_total)\{`)
 )
 
 // prometheus is the address of a real one.

@@ -12,9 +12,11 @@ import (
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/lib/monitoring"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/relation/cosagent"
+	"github.com/muster-charm/muster/lib/state"
 )
 
 // Feature is the handler of the cos-agent relation.
@@ -25,11 +27,18 @@ func (Feature) Handlers() reactive.Schedule {
 	return reactive.Schedule{phase.Offer: {{
 		Name: "offer-cos-agent", When: reactive.All(model.Staying, model.HasRelation(cosagent.Endpoint)),
 		Run: reactive.With3(ledger.Current, ledger.OwnTokens, model.NodeName, offer),
+	}, {
+		// The metrics are there for any scraper, so this needs no relation.
+		Name: "describe-keys", Run: reactive.With(ledger.Keys, describeKeys),
 	}}}
 }
 
 // Actions implements reactive.Feature.
 func (Feature) Actions() []reactive.Action { return nil }
+
+func describeKeys(u *reactive.Unit, ring keyring.Ring) error {
+	return state.Record[map[keyring.Name]keyring.Standing]{Path: host.KeysFile}.Save(u.Host, ring.Standings())
+}
 
 func offer(u *reactive.Unit, l *identity.Ledger, own ledger.Tokens, node string) error {
 	config := cosagent.Config{
