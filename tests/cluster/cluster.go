@@ -125,7 +125,7 @@ func Deploy(t TB, options Options) *Cluster {
 	var seed [32]byte
 	copy(seed[:], fmt.Sprint(options.Seed))
 	c.random = rand.NewChaCha8(seed)
-	c.now.Store(time.Now().Truncate(time.Second).UnixNano())
+	c.now.Store(options.Mode.start().UnixNano())
 	c.dir = must(os.MkdirTemp(must(workDir())(c), "cluster"))(c)
 	t.Cleanup(c.close)
 	c.CA = must(pki.NewCA("cluster CA"))(c)
@@ -265,6 +265,15 @@ func (c *Cluster) Use(tokens ...token.Value) {
 			c.t.Fatalf("%s refuses the token with id %q", c.Leader(), tok.ID())
 		}
 	}
+}
+
+// start is where the fake clock begins. With no real server to agree with, it is
+// fixed, so that a test does the same on any day and at any hour.
+func (m Mode) start() time.Time {
+	if m == Bare {
+		return time.Date(2026, time.June, 1, 9, 0, 0, 0, time.UTC)
+	}
+	return time.Now().Truncate(time.Second)
 }
 
 // Now returns the units' time.

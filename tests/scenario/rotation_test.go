@@ -1,6 +1,8 @@
 package scenario_test
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -11,6 +13,8 @@ import (
 
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/state"
 	"github.com/muster-charm/muster/tests/cluster"
 	"github.com/muster-charm/muster/tests/juju"
 )
@@ -206,18 +210,12 @@ func TestABadTokenOptionBlocksAndTheLastGoodOnesHold(t *testing.T) {
 func TestAYearOfHooksDoesNotGrowTheLedger(t *testing.T) {
 	t.Parallel()
 	r := rig{Cluster: cluster.Deploy(t, cluster.Options{Units: 2, Unwatched: true, Config: map[string]string{"token-ttl": "7d"}}), t: t}
-	size := func() int { return len(r.Peers().AppBag(r.App)["muster-ledger"]) }
-	start, firstMonth := r.Now(), 0
-	r.AfterHook(func(*juju.Record) {
-		if r.Now().Sub(start) < 30*day {
-			firstMonth = max(firstMonth, size())
-		}
-	})
 	r.AddEasyRSA()
 	r.vm = r.AddPool("vm", 3)
 	r.Settle()
 
 	tokens := map[string]bool{}
+	var mostEntries, mostBytes int
 	for d := range 365 {
 		if d%10 == 5 {
 			r.vm.Workers()[0].Remove()
@@ -232,11 +230,29 @@ func TestAYearOfHooksDoesNotGrowTheLedger(t *testing.T) {
 			cp.UseOwnTokens()
 		}
 		r.pass(day)
+
 		// Between hooks the size also depends on their order: events wait for the slowest unit.
-		require.LessOrEqual(t, size(), firstMonth, "at the end of day %d", d)
+		sealed := r.Peers().AppBag(r.App)["muster-ledger"]
+		entries := r.ledgerEntries(sealed)
+		if d < 30 {
+			mostEntries, mostBytes = max(mostEntries, entries), max(mostBytes, len(sealed))
+		}
+		require.LessOrEqual(t, entries, mostEntries, "entries at the end of day %d", d)
+		// The same entries compress a tenth better or worse, by their dates and numbers.
+		require.LessOrEqual(t, len(sealed), mostBytes+mostBytes/5, "bytes at the end of day %d", d)
 	}
 	require.Greater(t, len(tokens), 200, "the year had its rotations")
 	assert.LessOrEqual(t, len(r.CP(0).ReadFile(host.UsageFile)), 8000)
+}
+
+// ledgerEntries counts the fields and list items of a sealed ledger.
+func (r rig) ledgerEntries(sealed string) int {
+	r.t.Helper()
+	l, err := identity.Open(sealed, state.Named[struct{ Key []byte }]("ledger.json").Get(r.Leader().Host).Key)
+	require.NoError(r.t, err)
+	oneALine, err := json.MarshalIndent(l, "", "")
+	require.NoError(r.t, err)
+	return bytes.Count(oneALine, []byte("\n"))
 }
 
 func TestAStricterLifetimeLeavesTimeToRotate(t *testing.T) {
