@@ -111,26 +111,37 @@ func (c *Client) remove(ctx context.Context, path string, options any) error {
 	return err
 }
 
-// list reads a collection a page at a time.
-func list[T any](ctx context.Context, c *Client, collection string, query url.Values) ([]T, error) {
-	var items []T
+// eachPage calls read with the path of each page of a collection. Read returns
+// that page's continue token.
+func eachPage(collection string, query url.Values, read func(path string) (next string, err error)) error {
 	query.Set("limit", pageSize)
 	for {
+		next, err := read(collection + "?" + query.Encode())
+		if err != nil || next == "" {
+			return err
+		}
+		query.Set("continue", next)
+	}
+}
+
+// list reads a whole collection.
+func list[T any](ctx context.Context, c *Client, collection string, query url.Values) ([]T, error) {
+	var items []T
+	err := eachPage(collection, query, func(path string) (string, error) {
 		var page struct {
 			Metadata struct {
 				Continue string `json:"continue"`
 			} `json:"metadata"`
 			Items []T `json:"items"`
 		}
-		if err := c.get(ctx, collection+"?"+query.Encode(), &page); err != nil {
-			return nil, err
-		}
+		err := c.get(ctx, path, &page)
 		items = append(items, page.Items...)
-		if page.Metadata.Continue == "" {
-			return items, nil
-		}
-		query.Set("continue", page.Metadata.Continue)
+		return page.Metadata.Continue, err
+	})
+	if err != nil {
+		return nil, err
 	}
+	return items, nil
 }
 
 // send makes one request. Body and into are JSON values, and either may be nil.

@@ -50,23 +50,23 @@ func (n Node) Ready() bool {
 // Nodes returns every Node, sorted by name.
 func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 	var nodes []Node
-	query := url.Values{"limit": {pageSize}}
-	for {
+	err := eachPage(nodesPath, url.Values{}, func(path string) (string, error) {
 		var answer nodesAnswer
-		if err := c.get(ctx, nodesPath+"?"+query.Encode(), &answer); err != nil {
-			return nil, errors.Annotate(err, "cannot list Nodes")
+		if err := c.get(ctx, path, &answer); err != nil {
+			return "", err
 		}
 		if answer.Page == nil || answer.Page.Meta == nil {
-			return nil, errors.New("cannot list Nodes: the answer is no list")
+			return "", errors.New("the answer is no list")
 		}
 		for _, item := range answer.Page.Items {
 			nodes = append(nodes, item.node())
 		}
-		if answer.Page.Meta.Continue == "" {
-			return nodes, nil
-		}
-		query.Set("continue", answer.Page.Meta.Continue)
+		return answer.Page.Meta.Continue, nil
+	})
+	if err != nil {
+		return nil, errors.Annotate(err, "cannot list Nodes")
 	}
+	return nodes, nil
 }
 
 // Node returns one Node, or an errors.NotFound.
