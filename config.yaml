@@ -247,6 +247,13 @@ options:
     type: string
     default: "false"
     description: Retired. Any value but `false` blocks the unit; deploy the NVIDIA GPU operator instead.
+  encrypt-secrets:
+    type: boolean
+    default: true
+    description: |
+      Encrypt Secrets in etcd, under a key in the ledger. A change restarts the API servers in turn and rewrites every Secret.
+      `false` rewrites them in clear before the key goes, or under the stock charm's key if the units have its file.
+      A `vault-kv` relation, or an `encryption-provider-config` in `api-extra-args`, decides instead.
   ha-cluster-dns:
     type: string
     default: ""

@@ -9,6 +9,7 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/delivery"
 	"github.com/muster-charm/muster/hooks/internal/diagnosis"
 	"github.com/muster-charm/muster/hooks/internal/dns"
+	"github.com/muster-charm/muster/hooks/internal/encryption"
 	"github.com/muster-charm/muster/hooks/internal/ha"
 	"github.com/muster-charm/muster/hooks/internal/integrator"
 	"github.com/muster-charm/muster/hooks/internal/inventory"
@@ -39,6 +40,8 @@ var tokens = ledger.Feature{
 	RotateUser: kubeconfigs.RotateUser,
 }
 
+var atRest = encryption.Feature{API: machine.API, LastFile: machine.EncryptionFile, Outside: encryption.NoOutside}
+
 var access = rights.Feature{API: machine.API, WebhookCerts: machine.WebhookCerts, NoDaemon: takeover.Leaving, Networks: relations.NetworkNames}
 
 // keyUsers are the features that a rotation of each key waits for.
@@ -46,6 +49,7 @@ var keyUsers = []ledger.KeyUser{
 	{Purpose: keyring.ServiceAccount, Applied: reactive.All(machine.ServerHasKeys, machine.ControllersHaveKeys)},
 	{Purpose: keyring.FrontProxy, Applied: machine.ServerHasKeys},
 	{Purpose: keyring.Webhook, Applied: machine.ServerHasKeys},
+	{Purpose: keyring.Encryption, Applied: reactive.All(machine.ServerHasKeys, atRest.OnActiveKey), Affected: atRest.Affected},
 }
 
 // features take their turns within each phase in this order.
@@ -62,6 +66,7 @@ var features = []reactive.Feature{
 		Certificates: relations.Certificates, Etcd: relations.Etcd, Runtime: relations.Runtime,
 		Network: relations.PodNetwork, DNS: relations.ClusterDNS, Endpoint: related.ExternalEndpoint,
 		SnapsOnly: takeover.Leaving, MayRestart: takeover.SparesRestart(relations.Certificates), Announce: ha.Announce,
+		Encrypt: atRest.Fit,
 	},
 	access,
 	joined.Feature{
@@ -77,8 +82,9 @@ var features = []reactive.Feature{
 	unsupported.Feature{API: machine.API, Inherited: takeover.MadeAddon},
 	takeover.Feature{
 		API: machine.API, Services: machine.Services, Attached: machine.Attached,
-		Running: machine.Running, CanDecrypt: machine.CanDecryptSecrets,
+		Running: machine.Running, CanDecrypt: machine.CanDecryptSecrets, Readable: encryption.HandedBack,
 	},
+	atRest,
 	keys.Feature{Users: keyUsers},
 	delivery.Feature{Cilium: relations.Cilium},
 }

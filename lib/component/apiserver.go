@@ -31,6 +31,9 @@ const (
 		"TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256"
 )
 
+// EncryptionFlag names the API server's encryption configuration.
+const EncryptionFlag = "encryption-provider-config"
+
 // KubeletAddressTypes are the kinds of a Node's address by which to reach its kubelet, best first.
 const KubeletAddressTypes = "InternalIP,Hostname,InternalDNS,ExternalDNS,ExternalIP"
 
@@ -97,10 +100,6 @@ func (c Cluster) APIServer(in APIServer) (service.Spec, error) {
 	add(service.Private(authzWebhookFile, authzWebhook), "authorization-webhook-config-file")
 	add(service.Private(auditPolicyFile, policy), "audit-policy-file")
 	add(service.Private(auditWebhookFile, []byte(c.Options.AuditWebhookConfig)), "audit-webhook-config-file")
-	if c.Host.Exists(host.EncryptionConfig) {
-		spec.Flags["encryption-provider-config"] = c.Host.Path(host.EncryptionConfig)
-		spec.Reads = append(spec.Reads, host.EncryptionConfig)
-	}
 	return withExtra(spec, c.Options.APIServerArgs), nil
 }
 

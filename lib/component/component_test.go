@@ -74,7 +74,7 @@ func TestSharedCAIsNeitherAFrontProxyNorALogin(t *testing.T) {
 
 func TestOptionalFilesBringTheirFlags(t *testing.T) {
 	c, in := newCluster(t, t.TempDir())
-	optional := []string{"audit-policy-file", "audit-webhook-config-file", "authorization-webhook-config-file", "encryption-provider-config"}
+	optional := []string{"audit-policy-file", "audit-webhook-config-file", "authorization-webhook-config-file"}
 	c.Options.AuthorizationWebhookConfig = "authz" // The API server refuses it without its mode.
 	for _, flag := range optional {
 		assert.NotContains(t, apiServer(t, c, in).Flags, flag)
@@ -82,14 +82,12 @@ func TestOptionalFilesBringTheirFlags(t *testing.T) {
 
 	c.Options.AuthorizationModes = []string{"RBAC", "Webhook"}
 	c.Options.AuditPolicy, c.Options.AuditWebhookConfig = "rules: [{level: None}]", "audit"
-	require.NoError(t, service.WriteFiles(c.Host, service.Private(host.EncryptionConfig, []byte("keys"))))
 	spec := apiServer(t, c, in)
 	for _, flag := range optional {
 		assert.Contains(t, spec.Flags, flag)
 	}
 	assert.Equal(t, "authz", string(fileOf(t, c, spec, "authorization-webhook-config-file")))
 	assert.Equal(t, "audit", string(fileOf(t, c, spec, "audit-webhook-config-file")))
-	assert.Contains(t, spec.Reads, host.EncryptionConfig)
 }
 
 func TestEveryKeyIsPrivateAndGoesWithTheUnit(t *testing.T) {

@@ -41,6 +41,10 @@ const (
 	WebhookKey  = StateDir + "/webhook.key"
 	// JoinedDir holds the files of lib/claim.
 	JoinedDir = StateDir + "/joined"
+	// EncryptionKeys is the encryption configuration that Muster writes. While that
+	// holds Vault's key it is kept elsewhere, and EncryptionOutline has the rest of it.
+	EncryptionKeys    = StateDir + "/encryption.yaml"
+	EncryptionOutline = StateDir + "/encryption-outline.yaml"
 	// StockKubeconfig links to AdminKubeconfig for as long as the webhook is to
 	// accept the stock charm's token Secrets too.
 	StockKubeconfig = StateDir + "/stock-kubeconfig"

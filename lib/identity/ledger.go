@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-charm/muster/lib/encryption"
 	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/lib/token"
 )
@@ -35,6 +36,8 @@ type Ledger struct {
 	// Keys are the keys that Muster makes. Format 1 has only ServiceAccountKey: see Keyring.
 	Keys              keyring.Ring   `json:"keys,omitempty"`
 	ServiceAccountKey keyring.Secret `json:"service-account-key,omitempty"`
+	// Encryption says which keys the Secrets in etcd are stored under.
+	Encryption encryption.Plan `json:"encryption,omitzero"`
 	// TookOver says that the stock charm has run the cluster.
 	TookOver bool     `json:"took-over,omitempty"`
 	Takeover Takeover `json:"takeover,omitzero"`

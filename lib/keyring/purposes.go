@@ -21,6 +21,8 @@ const (
 	FrontProxy Name = "front-proxy"
 	// Webhook seeds the certificate of each unit's daemon.
 	Webhook Name = "webhook"
+	// Encryption encrypts the Secrets in etcd.
+	Encryption Name = "encryption"
 )
 
 // SecretSize is the length of every secret but the service-account key, in bytes.
@@ -44,6 +46,8 @@ var Purposes = []Purpose{
 	// Extension API servers learn of a CA through a watch, which may have to reconnect.
 	{Name: FrontProxy, Lead: time.Minute},
 	{Name: Webhook},
+	// Older backups of etcd still open.
+	{Name: Encryption, KeepsRetired: true},
 }
 
 // Names returns the name of every purpose.

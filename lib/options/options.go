@@ -32,6 +32,8 @@ type Raw struct {
 	AuditPolicy                string `json:"audit-policy"`
 	AuditWebhookConfig         string `json:"audit-webhook-config"`
 
+	EncryptSecrets bool `json:"encrypt-secrets"`
+
 	Labels                     string `json:"labels"`
 	RegisterWithTaints         string `json:"register-with-taints"`
 	Sysctl                     string `json:"sysctl"`

@@ -43,14 +43,17 @@ func (m *Manager) Running(name Name) bool {
 
 // Configured reports whether Muster has started the service, as opposed to
 // nobody or the stock charm.
-func (m *Manager) Configured(name Name) bool { return m.host.Exists(stampPath(string(name))) }
+func (m *Manager) Configured(name Name) bool { return InEffect(m.host, name) }
+
+// InEffect reports whether the service was last started with the files that Muster last wrote for it.
+func InEffect(h *host.Host, name Name) bool { return h.Exists(stampPath(string(name))) }
 
 func (m *Manager) setup(r Release, spec Spec) setup {
 	from, args := r.source(), spec.Args()
 	return setup{
 		name:  string(spec.Name),
 		facts: args,
-		files: slices.Concat(spec.Files, environmentFiles(m.host, r.Unit(spec.Name), spec), []File{from.definition(m.host, spec.Name, args)}),
+		files: slices.Concat(spec.Unsaved, spec.Files, environmentFiles(m.host, r.Unit(spec.Name), spec), []File{from.definition(m.host, spec.Name, args)}),
 		reads: append(from.reads(spec.Name), spec.Reads...),
 	}
 }

@@ -97,6 +97,8 @@ type Spec struct {
 	Env map[string]string
 	// Files are written for the service.
 	Files []File
+	// Unsaved are written before Files, and are no part of a Spec that is kept for later.
+	Unsaved []File `json:"-"`
 	// Reads are the files that the service reads but something else writes.
 	Reads []string
 }

@@ -292,12 +292,12 @@ func TestTheRestartActionRestartsTheControlPlane(t *testing.T) {
 
 func TestVaultWithoutItsEncryptionFileKeepsTheServerAsItIs(t *testing.T) {
 	t.Parallel()
-	c := startServices(t, cluster.Options{})
+	c := startServices(t, cluster.Options{Config: map[string]string{"encrypt-secrets": "false"}})
 	cp := c.CP(0)
 	vault := juju.MustParseCharm("name: vault\nprovides: {secrets: {interface: vault-kv}}")
 	c.Deploy("vault", vault.With(func(*juju.Context) error { return nil }), 1)
 	c.Relate("cp:vault-kv", "vault:secrets")
-	cp.WriteFile(host.EncryptionConfig, []byte("kind: EncryptionConfig"))
+	cp.WriteFile(host.EncryptionConfig, encryptionFile("secrets", "k", "identity"))
 	c.Settle()
 	assert.Contains(t, cp.Machine.Command("kube-apiserver"), "--encryption-provider-config="+cp.Host.Path(host.EncryptionConfig))
 

@@ -81,7 +81,7 @@ func (f Feature) planAPIServer(u *reactive.Unit) (*change, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := planChange(u, service.APIServer, release, shared, func(shared component.Cluster) (service.Spec, error) {
+	c, err := planChange(u, service.APIServer, release, shared, f.Encrypt, func(shared component.Cluster) (service.Spec, error) {
 		spec, err := shared.APIServer(server)
 		spec.Env = shared.APIServerEnvironment(server)
 		return spec, err

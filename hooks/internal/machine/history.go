@@ -31,6 +31,8 @@ type configuration struct {
 	Spec    service.Spec    `json:"spec"`
 	// Options are the values of the service's own options, from which Spec was made.
 	Options options.Kept `json:"options"`
+	// unfit says why the service must not be started with it now.
+	unfit error
 }
 
 // history is what this unit knows of the starts of one service.

@@ -24,6 +24,9 @@ type Feature struct {
 	// Endpoint is the URL at which people reach the cluster.
 	Endpoint reactive.Input[string]
 
+	// Encrypt gives the API server's Spec the keys of the Secrets, or says why it must not start on it.
+	Encrypt func(*reactive.Unit, service.Spec) (service.Spec, error)
+
 	// SnapsOnly says to run the snaps even if a kubernetes resource is attached.
 	SnapsOnly reactive.Input[bool]
 	// MayRestart is unmet while a change to the API server had better wait.

@@ -32,9 +32,15 @@ type change struct {
 // specifier makes a service's Spec.
 type specifier func(component.Cluster) (service.Spec, error)
 
+// fitter adds to a Spec what must be up to date even when the service goes back.
+// With an error it returns the Spec as it was.
+type fitter func(*reactive.Unit, service.Spec) (service.Spec, error)
+
+func asItIs(_ *reactive.Unit, spec service.Spec) (service.Spec, error) { return spec, nil }
+
 // planChange decides what a service is to run: what the options and relations
 // ask for, less whatever is known not to start.
-func planChange(u *reactive.Unit, name service.Name, release releasePlan, shared component.Cluster, specify specifier) (*change, error) {
+func planChange(u *reactive.Unit, name service.Name, release releasePlan, shared component.Cluster, fit fitter, specify specifier) (*change, error) {
 	c := &change{name: name, release: release, past: historyOf(name).Get(u.Host)}
 	raw, err := model.RawOptions(u)
 	if err != nil {
@@ -43,12 +49,20 @@ func planChange(u *reactive.Unit, name service.Name, release releasePlan, shared
 	if c.manager, err = Services(u); err != nil {
 		return nil, err
 	}
+	if good := c.past.Good; good != nil {
+		good.Spec, good.unfit = fit(u, good.Spec)
+	}
 	configure := func(raw options.Raw) (next configuration, err error) {
 		if shared.Options, err = options.ParseCluster(raw); err != nil {
 			return next, err
 		}
 		spec, err := specify(shared)
-		return configuration{release.Wanted, spec, raw.Only(optionsOf[name]...)}, err
+		if err != nil {
+			return next, err
+		}
+		next = configuration{Release: release.Wanted, Options: raw.Only(optionsOf[name]...)}
+		next.Spec, next.unfit = fit(u, spec)
+		return next, reactive.FatalOnly(next.unfit)
 	}
 	if c.next, err = configure(raw); err != nil {
 		return nil, err
@@ -62,6 +76,9 @@ func planChange(u *reactive.Unit, name service.Name, release releasePlan, shared
 	}
 	if err := c.weighOptions(u, func(good options.Kept) (configuration, error) { return configure(raw.With(good)) }); err != nil {
 		return nil, err
+	}
+	if c.next.unfit != nil {
+		return nil, c.next.unfit
 	}
 	if len(c.attempt.Options) == 0 {
 		c.weighTheRest(u)
@@ -126,6 +143,9 @@ func (c *change) weighOptions(u *reactive.Unit, configure func(options.Kept) (co
 
 // objection says why the new options are not to be tried now, if they are not.
 func (c *change) objection(u *reactive.Unit, known findings) error {
+	if c.next.unfit != nil {
+		return c.next.unfit
+	}
 	if own := c.past.Refused; own.Sure || own.Key != "" && c.ready(u) != nil {
 		return own.status(c.name, u.Env.Unit)
 	}
@@ -151,7 +171,7 @@ func (c *change) objection(u *reactive.Unit, known findings) error {
 func (c *change) weighTheRest(u *reactive.Unit) {
 	c.attempt = setback{Key: digestOf(c.next)}
 	switch undone := c.past.Undone; {
-	case undone.Key != c.attempt.Key || c.past.Good == nil:
+	case undone.Key != c.attempt.Key || c.past.Good == nil || c.past.Good.unfit != nil:
 		c.past.Undone = setback{}
 	case undone.Sure && c.ready(u) == nil:
 		c.next, c.held = *c.past.Good, undone.status(c.name, u.Env.Unit)

@@ -53,7 +53,7 @@ func thisNode(u *reactive.Unit) (component.Node, error) {
 // serviceHandler returns the handler that keeps one of the API server's neighbours running.
 func (f Feature) serviceHandler(name service.Name, specify neighbourSpec) reactive.Handler {
 	run := func(u *reactive.Unit, release service.Release, shared component.Cluster, turn *restartTurn) error {
-		c, err := planChange(u, name, releasePlan{Installed: release, Wanted: release}, shared, func(shared component.Cluster) (service.Spec, error) {
+		c, err := planChange(u, name, releasePlan{Installed: release, Wanted: release}, shared, asItIs, func(shared component.Cluster) (service.Spec, error) {
 			spec, err := specify(u, shared)
 			spec.Env = shared.Environment(spec)
 			return spec, err

@@ -52,7 +52,7 @@ func (c *change) carryOut(u *reactive.Unit) (ending, error) {
 // A service that is not ready with it now may need the change.
 func (c *change) canGoBack(u *reactive.Unit) bool {
 	switch {
-	case c.past.Good == nil:
+	case c.past.Good == nil || c.past.Good.unfit != nil:
 		return false
 	case len(c.attempt.Options) > 0:
 		return true

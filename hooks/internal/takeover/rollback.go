@@ -91,7 +91,7 @@ func (f Feature) endWhatStockWouldRevive(u *reactive.Unit, d *ledger.Draft, keep
 	return results, nil
 }
 
-func summariseRollback(u *reactive.Unit, o ledger.Opened, manager *service.Manager) error {
+func (f Feature) summariseRollback(u *reactive.Unit, o ledger.Opened, manager *service.Manager) error {
 	u.RunAgain()
 	if beenBack := mark.Exists(u.Host) && (mark.Get(u.Host) != neverServed || !o.Ledger.Takeover.Open()); beenBack {
 		return nil
@@ -99,6 +99,9 @@ func summariseRollback(u *reactive.Unit, o ledger.Opened, manager *service.Manag
 	cancel := fmt.Sprintf("to stay: juju run %s/leader prepare-rollback cancel=true", u.Env.Application())
 	if name, own := manager.OutsideSnaps(); own {
 		return reactive.Waiting("handing %s back to its snap (%s)", name, cancel)
+	}
+	if err := f.Readable(u); err != nil {
+		return fmt.Errorf("%w (%s)", err, cancel)
 	}
 	// The stock webhook takes whatever token is in that kubeconfig for the administrator's.
 	if own, err := ledger.OwnTokens(u); err != nil || stock.AdminToken(u.Host) != own[identity.Admin] {

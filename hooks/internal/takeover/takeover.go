@@ -22,6 +22,8 @@ type Feature struct {
 	Attached, Running reactive.Input[service.Release]
 	// CanDecrypt is unmet if the API server lacks the key to its Secrets.
 	CanDecrypt reactive.Condition
+	// Readable is unmet while the stock charm would lack it.
+	Readable reactive.Condition
 }
 
 // Handlers implements reactive.Feature.
@@ -43,7 +45,7 @@ func (f Feature) Handlers() reactive.Schedule {
 				Run: reactive.With(ledger.OwnTokens, renewAddonsKubeconfig),
 			},
 			{Name: "delete-dead-secrets", When: model.Leading, Run: model.UsingAPI(reactive.With(ledger.Current, f.deleteDeadSecrets))},
-			{Name: "summarise-rollback", When: isLeaving, Run: reactive.With2(ledger.Open, f.Services, summariseRollback)},
+			{Name: "summarise-rollback", When: isLeaving, Run: reactive.With2(ledger.Open, f.Services, f.summariseRollback)},
 		},
 		phase.Deliver: {{Name: "summarise-takeover", Run: summariseTakeover}},
 		phase.Remove:  {{Name: "remove-stock-files", Run: f.removeStockFiles}},
