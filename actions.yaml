@@ -111,6 +111,39 @@ revoke-tokens:
       description: Report what would be revoked, and change nothing.
   additionalProperties: false
 
+list-keys:
+  description: |
+    List the keys that Muster has made, with what each rotation waits for, but never
+    a key itself. Runs on any unit.
+  params:
+    format:
+      type: string
+      default: table
+      description: "`table`, `json`, `yaml` or `csv`."
+  additionalProperties: false
+
+rotate-keys:
+  description: |
+    Replace a key while the cluster runs. Every unit trusts the new key, then uses
+    it, then drops the old one, and API servers restart in turn where that is needed.
+    Runs on the leader.
+  params:
+    key:
+      type: string
+      description: The name of a key as `list-keys` shows it, such as `service-account`, `ledger`, `front-proxy` or `encryption`; or `all`.
+    now:
+      type: boolean
+      default: false
+      description: Drop the old key as soon as every unit has the new one, whatever still uses it.
+    reason:
+      type: string
+      description: Why, for the audit trail. At most 200 bytes.
+    dry-run:
+      type: boolean
+      default: false
+      description: Report what would be rotated and what that affects, and change nothing.
+  additionalProperties: false
+
 import-tokens:
   description: |
     Adopt the rows of a static token file, keeping each token's value. Rows that

@@ -57,7 +57,7 @@ var features = []reactive.Feature{
 	tokens,
 	people.Feature{Kubeconfigs: kubeconfigs, Revoke: tokens.Revoke},
 	inventory.Feature{API: machine.API},
-	diagnosis.Feature{API: machine.API, Services: machine.Services},
+	diagnosis.Feature{API: machine.API, Services: machine.Services, KeyRotations: keys.Rotations},
 	related,
 	ha.Feature{API: machine.API, Inherited: takeover.Happened},
 	integrator.Feature{},
@@ -85,7 +85,7 @@ var features = []reactive.Feature{
 		Running: machine.Running, CanDecrypt: machine.CanDecryptSecrets, Readable: encryption.HandedBack,
 	},
 	atRest,
-	keys.Feature{Users: keyUsers},
+	keys.Feature{API: machine.API, HasServer: machine.HasServer, AdmissionRegistered: rights.Registered, Users: keyUsers},
 	delivery.Feature{Cilium: relations.Cilium},
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/muster-charm/muster/lib/keyring"
 )
@@ -15,9 +16,6 @@ const (
 	KeyPromoted Action = "key-promoted"
 	KeyRetired  Action = "key-retired"
 )
-
-// RoleKey is the role under which an event mentions a key.
-const RoleKey Role = "key"
 
 // HasKeyring reports whether the ledger holds its keys by purpose. It does once
 // no control-plane unit runs a release that knows only format 1.
@@ -60,6 +58,9 @@ func (d *Draft) KeepKeys(sealing keyring.Secret) {
 	d.ServiceAccountKey = nil
 }
 
+// Now is the time at which the draft is made.
+func (d *Draft) Now() time.Time { return d.now }
+
 // DrawSecret returns a secret that follows from no other.
 func (d *Draft) DrawSecret() keyring.Secret {
 	secret := make(keyring.Secret, keyring.SecretSize)
@@ -79,11 +80,9 @@ func (d *Draft) SetKeys(purpose keyring.Name, s keyring.Set) {
 		return
 	}
 	record := func(action Action, keys ...keyring.Key) {
-		e := Event{Time: d.now, Generation: d.Generation, Action: action, Holder: string(purpose), Reason: cmp.Or(s.Rotation.Reason, "rotate-keys")}
 		for _, key := range keys {
-			e.Tokens = append(e.Tokens, Mention{ID: key.ID, Role: RoleKey})
+			d.RecordKey(action, string(purpose), key.ID, cmp.Or(s.Rotation.Reason, "rotate-keys"))
 		}
-		d.Events = append(d.Events, e)
 	}
 	switch s.Rotation.Step {
 	case keyring.Queue:

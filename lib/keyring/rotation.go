@@ -123,3 +123,10 @@ func (s Set) retire(keep bool) Set {
 	}
 	return s
 }
+
+// Replace makes a key the only one at once, in a set that is known to be older
+// than one with the given serial.
+func (s Set) Replace(key Key, serial uint64) Set {
+	s.Serial = serial
+	return s.Begin(true, "a restore brought back an older key").Stage(key).promote().retire(false)
+}

@@ -24,6 +24,11 @@ import (
 // extension API servers.
 const FrontProxyName = "front-proxy-client"
 
+const (
+	frontProxyCAName = "muster-front-proxy-ca"
+	clientCAName     = "muster-client-ca"
+)
+
 // These certificates are pinned, so an expiry would protect nothing and could
 // only stop the cluster. So could a wrong clock, hence the early start. The end
 // is the date that RFC 5280 gives for "no expiry".
@@ -84,11 +89,11 @@ func Derive(secret []byte) (Derived, error) {
 	if len(secret) == 0 {
 		return Derived{}, errors.New("cannot derive certificates without the cluster's secret")
 	}
-	proxyCA, err := deriveAuthority(secret, "muster-front-proxy-ca")
+	proxyCA, err := deriveAuthority(secret, frontProxyCAName)
 	if err != nil {
 		return Derived{}, err
 	}
-	clientCA, err := deriveAuthority(secret, "muster-client-ca")
+	clientCA, err := deriveAuthority(secret, clientCAName)
 	if err != nil {
 		return Derived{}, err
 	}

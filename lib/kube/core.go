@@ -56,7 +56,7 @@ func (c *Client) DeleteSecret(ctx context.Context, namespace, name string) error
 
 // DeleteConfigMap deletes a ConfigMap. One that is already gone is no error.
 func (c *Client) DeleteConfigMap(ctx context.Context, namespace, name string) error {
-	err := c.remove(ctx, namespacePath(namespace)+"/configmaps/"+url.PathEscape(name), nil)
+	err := c.remove(ctx, configMapPath(namespace, name), nil)
 	return errors.Annotatef(err, "cannot delete ConfigMap %s/%s", namespace, name)
 }
 

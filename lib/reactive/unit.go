@@ -29,7 +29,7 @@ type Unit struct {
 	Now   func() time.Time
 	Sleep func(time.Duration)
 	Rand  io.Reader
-	// SigningKey makes the key that signs a new cluster's service-account tokens.
+	// SigningKey makes a key to sign service-account tokens.
 	SigningKey func() (*rsa.PrivateKey, error)
 	// APITransport carries calls to the API server. Nil means the network.
 	APITransport http.RoundTripper

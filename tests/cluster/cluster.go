@@ -93,6 +93,8 @@ type Cluster struct {
 	units   map[*juju.Unit]*ControlPlane
 	now     atomic.Int64
 	random  *rand.ChaCha8
+	// signingKeys counts the service-account keys that the units have made.
+	signingKeys int
 	// api is what a Full cluster has borrowed, and etcd is a Packed one's own.
 	api  *borrowedAPI
 	etcd *apiserver.Etcd

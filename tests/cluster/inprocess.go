@@ -50,7 +50,7 @@ func (cp *ControlPlane) runInProcess(hook *juju.Context) error {
 	h.BeforeStep = cp.faultyDisk(hook)
 	u := reactive.NewUnit(env, hook, &h)
 	u.Now, u.Sleep, u.Rand = c.Now, c.Advance, c.random
-	u.SigningKey = signingKey
+	u.SigningKey = c.nextSigningKey
 	u.APITransport = unitTransport{cp, hook.Record}
 	return hooks.Run(u)
 }

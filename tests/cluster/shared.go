@@ -19,7 +19,6 @@ import (
 
 // What all the clusters of a process share, each made on first use.
 var (
-	signingKey            = sync.OnceValues(func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, 2048) })
 	cniPluginsResource    = sync.OnceValues(machine.CNIPluginsResource)
 	dryKubernetesResource = sync.OnceValues(func() ([]byte, error) { return machine.KubernetesResource("v" + kubebin.Version) })
 
@@ -46,6 +45,26 @@ var (
 		return dir, err
 	})
 )
+
+// signingKeys are slow to make, so each cluster's nth is the same.
+var signingKeys struct {
+	sync.Mutex
+	made []*rsa.PrivateKey
+}
+
+func (c *Cluster) nextSigningKey() (*rsa.PrivateKey, error) {
+	signingKeys.Lock()
+	defer signingKeys.Unlock()
+	if c.signingKeys == len(signingKeys.made) {
+		key, err := rsa.GenerateKey(rand.Reader, 2048)
+		if err != nil {
+			return nil, err
+		}
+		signingKeys.made = append(signingKeys.made, key)
+	}
+	c.signingKeys++
+	return signingKeys.made[c.signingKeys-1], nil
+}
 
 // quickTempDir prefers memory, since every atomic write syncs twice.
 func quickTempDir() string {

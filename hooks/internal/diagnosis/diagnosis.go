@@ -21,6 +21,8 @@ import (
 type Feature struct {
 	API      reactive.Input[*kube.Client]
 	Services reactive.Input[*service.Manager]
+	// KeyRotations describes those under way, and says whether they only need time to pass.
+	KeyRotations func(*reactive.Unit) (lines []string, pausing bool, err error)
 }
 
 // Handlers implements reactive.Feature.

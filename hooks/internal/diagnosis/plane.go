@@ -20,6 +20,7 @@ func (f Feature) controlPlaneSteps(u *reactive.Unit) []step {
 		{"certificates valid for 30 days", on(reactive.With(model.Expiring, noneExpires))},
 		{"no unit lagging", on(reactive.With(ledger.Lagging, noneLags))},
 		{"no rotation waiting", on(reactive.With(ledger.Open, noRotationWaits))},
+		f.keyStep(u),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/phase"
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/lib/reactive"
 )
 
@@ -24,8 +25,13 @@ type Draft struct {
 	// Restored says that Juju has lost a newer ledger than it holds.
 	Restored bool
 
-	key  []byte
-	term int
+	// key is to seal the draft, and keyInJuju opens the ledger that Juju has.
+	key, keyInJuju keyring.Secret
+	// keysAhead are what units have of keys that a restore has taken from the
+	// ledger, and keySeen is their latest serial of the ledger's own key.
+	keysAhead keyring.Ring
+	keySeen   uint64
+	term      int
 	// askedGoal says that a new request has made this hook call goal-state.
 	askedGoal bool
 }
@@ -77,15 +83,14 @@ func advance(u *reactive.Unit, d *Draft) error {
 	d.Attribute(identity.Task{}) // What follows was due, whatever action is running.
 	d.Reconcile(policies(d.Settings))
 	d.KeepKeys(d.key)
-	if d.CatchingUp || u.Env.Hook == "update-status" {
-		// Without the key in Juju a ledger is no use to a new unit, but those
-		// that have it on disk must still get their revocations.
-		if err := shareKey(u, d.key); reactive.Fatal(err) || err != nil && d.Last == nil {
-			return err
-		} else if err != nil {
-			u.Report(err)
-			d.term = 0
-		}
+	d.recoverKeys()
+	// Without the key in Juju a ledger is no use to a new unit, but those
+	// that have it on disk must still get their revocations.
+	if err := d.keepKey(u); reactive.Fatal(err) || err != nil && d.Last == nil {
+		return err
+	} else if err != nil {
+		u.Report(err)
+		d.term = 0
 	}
 	advanced.Set(u, d)
 	if len(d.Dropped()) == 0 || d.Last == nil {

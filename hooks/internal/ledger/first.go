@@ -1,9 +1,7 @@
 package ledger
 
 import (
-	"crypto/x509"
 	"encoding/hex"
-	"encoding/pem"
 	"io"
 	"slices"
 
@@ -37,11 +35,11 @@ func (f Feature) firstDraft(u *reactive.Unit) (*Draft, error) {
 func New(u *reactive.Unit, c identity.Cluster) (*identity.Draft, error) {
 	c.Model = u.Env.ModelUUID
 	if c.ServiceAccountKey == nil {
-		key, err := u.SigningKey()
+		key, err := NewSigningKey(u)
 		if err != nil {
-			return nil, errors.Annotate(err, "cannot make the service-account key")
+			return nil, err
 		}
-		c.ServiceAccountKey = pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
+		c.ServiceAccountKey = key
 	}
 	if c.ClusterName == "" {
 		var name [16]byte

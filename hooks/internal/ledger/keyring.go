@@ -1,7 +1,10 @@
 package ledger
 
 import (
+	"github.com/juju/errors"
+
 	"github.com/muster-charm/muster/lib/keyring"
+	"github.com/muster-charm/muster/lib/keys"
 	"github.com/muster-charm/muster/lib/reactive"
 )
 
@@ -25,6 +28,15 @@ func (o Opened) Keys() keyring.Ring {
 // Keyring returns the draft's keys, in whichever format it is.
 func (d *Draft) Keyring() keyring.Ring { return d.Draft.Keyring(d.key) }
 
+// NewSigningKey makes a service-account key.
+func NewSigningKey(u *reactive.Unit) (keyring.Secret, error) {
+	key, err := u.SigningKey()
+	if err != nil {
+		return nil, errors.Annotate(err, "cannot make the service-account key")
+	}
+	return keys.EncodeSigningKey(key), nil
+}
+
 // KeyUser is a feature's part in the rotation of one purpose's key. A purpose
 // may have several users, and any function may be nil.
 type KeyUser struct {
@@ -36,7 +48,7 @@ type KeyUser struct {
 	// applied it. It runs after the Cluster phase, in each hook until the step
 	// is over. An error holds the step up, and is shown as what it waits for.
 	Finish func(u *reactive.Unit, s keyring.Set) error
-	// Check refuses a rotation before it begins.
+	// Check refuses a rotation before it begins. One of all keys goes on without this one.
 	Check reactive.Condition
 	// Affected says what a rotation will stop from working, and when.
 	Affected func(u *reactive.Unit, urgent bool) string

@@ -47,7 +47,8 @@ type Opened struct {
 	Before Copy
 
 	sealed string
-	key    []byte
+	// key opens sealed, and keyInJuju the ledger that Juju has.
+	key, keyInJuju keyring.Secret
 	// dead are the ids in Ledger that this unit has seen revoked.
 	dead []string
 	// revoked are the hashes that it knows, and quarantined the units that it
@@ -74,7 +75,7 @@ func (o Opened) joining() identity.Joining {
 }
 
 func (o Opened) draft(u *reactive.Unit) *Draft {
-	return &Draft{Draft: o.Ledger.Without(nil, o.revoked).Edit(u.Now(), u.Rand), Last: o.Ledger, key: o.key}
+	return &Draft{Draft: o.Ledger.Without(nil, o.revoked).Edit(u.Now(), u.Rand), Last: o.Ledger, key: o.key, keyInJuju: o.keyInJuju}
 }
 
 // Open compares the ledger in Juju with the copy on disk.
@@ -125,20 +126,24 @@ func (o *Opened) readDisk(h *host.Host) recovery.Copy {
 	return recovery.Copy{Condition: recovery.Whole, Lineage: c.Lineage, Generation: c.Generation, Sealed: c.Sealed}
 }
 
-// readJuju opens Juju's ledger with the key on disk, or else the one in Juju's secret.
+// readJuju opens Juju's ledger with the key on disk, or else one of those that may follow it.
 func (o *Opened) readJuju(u *reactive.Unit) (_ recovery.Copy, err error) {
 	if o.sealed == "" {
 		return recovery.Copy{}, nil
 	}
 	o.key = o.Before.Key
 	if o.Ledger, err = identity.Open(o.sealed, o.key); errors.Is(err, identity.ErrUnreadable) {
-		if o.key, err = sharedKey(u); err == nil {
-			o.Ledger, err = identity.Open(o.sealed, o.key)
-		}
+		var unfound error
+		o.key, unfound = findKey(u, func(key keyring.Secret) bool {
+			o.Ledger, err = identity.Open(o.sealed, key)
+			return err == nil
+		})
+		err = cmp.Or(unfound, err)
 	}
 	if err != nil {
 		return recovery.Copy{Condition: recovery.Damaged}, err
 	}
+	o.keyInJuju = o.key
 	return recovery.Copy{Condition: recovery.Whole, Lineage: o.Ledger.Lineage, Generation: o.Ledger.Generation, Sealed: o.sealed}, nil
 }
 

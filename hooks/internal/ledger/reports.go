@@ -26,6 +26,7 @@ type Report struct {
 	// and is higher than any other unit's. Writing it also wakes the last
 	// leader, which then withdraws its copy of the credentials.
 	Term int `json:"term,omitempty"`
+	laterKeys
 }
 
 // ParseReport gives the zero report for a unit that has made none.
@@ -122,6 +123,9 @@ func ownReport(u *reactive.Unit) (Report, error) {
 	r.Dead, r.Quarantined, r.Seen = o.dead, o.quarantined, awaitedUses(u, o.Ledger)
 	r.Joining = o.joining()
 	r.Unused, r.Idle = disusedTokens(u, o.Ledger)
+	if r.laterKeys, err = o.laterKeys(); err != nil {
+		return r, err
+	}
 	if o.rolledBack {
 		r.Served, r.Ahead = 0, o.Ledger.Generation
 	} else if _, err = Served(u); err == nil {
@@ -156,7 +160,9 @@ func takeReports(u *reactive.Unit, d *Draft) error {
 		d.MoveTo(u.Env.ModelUUID)
 
 		d.term = max(own.Term, 1)
+		d.takeLaterKeys(own.laterKeys)
 		for _, r := range peers {
+			d.takeLaterKeys(r.laterKeys)
 			d.term = max(d.term, r.Term+1)
 		}
 		d.CatchingUp = d.term != own.Term || d.Restored || d.Last == nil ||

@@ -25,6 +25,11 @@ func ControllersHaveKeys(u *reactive.Unit) error {
 	return hasKeys(u, service.ControllerManager, neighbourRuns[service.ControllerManager].Of)
 }
 
+// HasServer says that this unit has run an API server.
+func HasServer(u *reactive.Unit) (bool, error) {
+	return historyOf(service.APIServer).Exists(u.Host), nil
+}
+
 // hasKeys is also met for a service that has never run: it will start with the keys of the day.
 func hasKeys(u *reactive.Unit, name service.Name, isCurrent reactive.Input[bool]) error {
 	current, err := isCurrent(u)

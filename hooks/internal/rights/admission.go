@@ -47,6 +47,9 @@ func registerAdmission(u *reactive.Unit, client *kube.Client, admission kube.Set
 	return model.Ensure(u, client, admission, "say what a pool may do in option pools")
 }
 
+// Registered is met once this hook, on the leader, has found the registration as it should be.
+func Registered(u *reactive.Unit) error { return reactive.Has(admitting.Of)(u) }
+
 // withdrawAdmission is needed because admission fails closed.
 func withdrawAdmission(u *reactive.Unit, client *kube.Client, admission kube.Set, noDaemon bool) error {
 	if !noDaemon {

@@ -18,10 +18,6 @@ import (
 	"github.com/muster-charm/muster/lib/stock"
 )
 
-// frontProxyConfigMap tells extension API servers whom to trust. API servers
-// only add to it, so it trusts the stock charm's shared CA until it is made anew.
-const frontProxyConfigMap = "extension-apiserver-authentication"
-
 // progress is how far the control-plane units have come in a takeover.
 type progress struct {
 	// stock are the units that Muster has not reached.
@@ -176,7 +172,8 @@ func publishedCreds(u *reactive.Unit) (kubecontrol.Creds, error) {
 func endTakeover(u *reactive.Unit, d *ledger.Draft) error {
 	client, err := stockClient(u)
 	if err == nil {
-		err = client.DeleteConfigMap(u.Context(), kube.SystemNamespace, frontProxyConfigMap)
+		// It trusts the stock charm's shared CA until it is made anew.
+		err = client.DeleteConfigMap(u.Context(), kube.SystemNamespace, kube.ExtensionTrust)
 	}
 	if err == nil {
 		d.EndTakeover()

@@ -34,6 +34,9 @@ func (f Feature) prepareRollback(u *reactive.Unit, p rollbackParams) (reactive.R
 	}
 	results := reactive.Results{"note": "The cluster stays with Muster."}
 	if !p.Cancel {
+		if rotating := d.Keys.Rotating(); len(rotating) > 0 {
+			return nil, errors.Errorf("cannot prepare a rollback while the %s key rotates: list-keys shows what that waits for", rotating[0])
+		}
 		if pools := d.Joining.Pools; len(pools) > 0 {
 			return nil, errors.Errorf("cannot go back with pools of joined nodes, which the stock charm would lock out: drain %s, "+
 				"run revoke-tokens application=<pool> reissue=false for each, and wait for an update-status", words.List(pools, words.InError))
