@@ -7,7 +7,10 @@ list-identities:
   params:
     application:
       type: string
-      description: Only the tokens of this application's units.
+      description: Only the tokens of this application's units, or this pool's join tokens and joined nodes.
+    node:
+      type: string
+      description: Only the tokens of the unit or joined node that has this name.
     unit:
       type: string
       description: Only the tokens of this unit, such as `kubernetes-worker/0`.
@@ -37,7 +40,7 @@ diagnose:
       description: The unit, such as `kubernetes-worker/0`.
     node:
       type: string
-      description: The unit that asks for this node name.
+      description: The unit that asks for this node name, or the machine that joins under it.
   additionalProperties: false
 
 rotate-tokens:

@@ -21,6 +21,18 @@ groups:
           description: >-
             Hard expiry has passed before a rotation finished.
             Run list-identities with state=expired, and check that Juju runs hooks.
+      - alert: MusterJoinTokenExpiring
+        # A token in a Secret gets its successor at half of its life, and then has no series.
+        expr: >-
+          muster_join_token_expiry_timestamp_seconds - time() <
+          (muster_join_token_expiry_timestamp_seconds - muster_join_token_issued_timestamp_seconds) / 4
+        labels:
+          severity: warning
+        annotations:
+          summary: "Join token {{ $labels.token_id }} of pool {{ $labels.pool }} has under a quarter of its life left"
+          description: >-
+            No machine can join with it once it expires. Run create-join-token, give new machines
+            that token, and revoke this one. If it is kept in a Secret, check that Juju runs hooks.
       - alert: MusterUnitLagging
         expr: muster_lagging_units > 0
         for: 5m

@@ -7,6 +7,9 @@ import (
 	"github.com/muster-charm/muster/lib/claim"
 )
 
+// MaxBarredNodes is the most names that can be barred from joining. The oldest gives way.
+const MaxBarredNodes = 1000
+
 // Joining is the ledger's word on the nodes that Juju does not manage. Their
 // names and tokens are in their claims, so it has only an id for each. Its lists
 // are replaced, and never changed in place.
@@ -16,6 +19,8 @@ type Joining struct {
 	// Pools are those that have a join token or a member, sorted.
 	Pools []string   `json:"pools,omitempty"`
 	Roll  claim.Roll `json:"roll,omitzero"`
+	// Everywhere is a generation that every unit has served.
+	Everywhere uint64 `json:"everywhere,omitempty"`
 	// Barred are the names that were revoked without reissue, oldest first.
 	Barred []claim.Mark `json:"barred,omitempty"`
 	// UsedSecrets says that a join token has been kept in a Secret.
@@ -57,6 +62,11 @@ func (d *Draft) TakeCopy(c claim.Copy) {
 	if all, _ := d.servedBy(); all < d.committed || c.Synced.IsZero() {
 		return
 	}
+	d.dateTombstones()
+	// A clock that ran ahead has left a watermark which ends every node that joins.
+	if d.Joining.Roll.Watermark.After(d.now) {
+		d.Joining.Roll.Watermark, d.changed = d.now.Add(-claim.Skew), true
+	}
 	if roll, changed := d.Joining.Roll.Advance(c); changed {
 		d.Joining.Roll, d.changed = roll, true
 	}
@@ -68,6 +78,22 @@ func (d *Draft) TakeCopy(c claim.Copy) {
 		pools = append(pools, m.Pool)
 	}
 	d.setPools(pools)
+}
+
+// dateTombstones starts the time of each from when every unit is known to have
+// it. Until then a member that it ends could still join.
+func (d *Draft) dateTombstones() {
+	isNew := func(k claim.Mark) bool { return k.Generation > d.Joining.Everywhere }
+	if !slices.ContainsFunc(d.Joining.Roll.Tombstones, isNew) {
+		return
+	}
+	tombstones := slices.Clone(d.Joining.Roll.Tombstones)
+	for i, k := range tombstones {
+		if isNew(k) {
+			tombstones[i].At = d.now
+		}
+	}
+	d.Joining.Roll.Tombstones, d.Joining.Everywhere, d.changed = tombstones, d.committed, true
 }
 
 func (d *Draft) setPools(pools []string) {

@@ -41,7 +41,7 @@ func (d *Draft) load() *load {
 	}
 	d.counted = &load{personText: len(d.Revoked) * len(token.Hash{})}
 	for _, h := range d.Holders {
-		if !h.Kind.Expires() {
+		if h.Kind != Person {
 			d.counted.unitText += h.textWith(h.Request)
 			continue
 		}

@@ -76,14 +76,20 @@ func holderOf(m claim.Member, now time.Time) *Holder {
 	return h
 }
 
+func (s Selector) picks(m claim.Member) bool {
+	hasToken := func(p claim.Pair) bool { return p.Kubelet.ID == s.TokenID || p.Proxy.ID == s.TokenID }
+	return strings.EqualFold(m.Node, s.Node) || m.Holder() == s.Unit || m.Pool == s.Application ||
+		s.JoinedWith != "" && m.JoinToken == s.JoinedWith || s.TokenID != "" && slices.ContainsFunc(m.Pairs, hasToken)
+}
+
+// PicksAny reports whether the selector names one of the members.
+func (s Selector) PicksAny(members []claim.Member) bool { return slices.ContainsFunc(members, s.picks) }
+
 // markFor returns the mark that picks the members which a selector names, if it
 // can name any. A member's tokens go together, as its kubelet token renews both.
 func (d *Draft) markFor(s Selector) (claim.Mark, bool) {
 	node := strings.ToLower(s.Node)
-	i := slices.IndexFunc(d.members, func(m claim.Member) bool {
-		return m.Node == node || m.Holder() == s.Unit || s.JoinedWith != "" && m.JoinToken == s.JoinedWith ||
-			s.TokenID != "" && slices.ContainsFunc(m.Pairs, func(p claim.Pair) bool { return p.Kubelet.ID == s.TokenID || p.Proxy.ID == s.TokenID })
-	})
+	i := slices.IndexFunc(d.members, s.picks)
 	held, _ := d.Ledger.Select(s)
 	switch {
 	case !d.Joining.Begun():
@@ -91,8 +97,7 @@ func (d *Draft) markFor(s Selector) (claim.Mark, bool) {
 	case s.All:
 		return claim.Mark{}, true
 	case s.Application != "":
-		return claim.Mark{Pool: s.Application}, slices.Contains(d.Joining.Pools, s.Application) ||
-			slices.ContainsFunc(d.members, func(m claim.Member) bool { return m.Pool == s.Application })
+		return claim.Mark{Pool: s.Application}, slices.Contains(d.Joining.Pools, s.Application) || i >= 0
 	case s.JoinedWith != "":
 		return claim.Mark{JoinToken: s.JoinedWith}, i >= 0 || len(held) > 0 || !d.knowsMembers && isTokenID(s.JoinedWith)
 	case i >= 0:
@@ -112,7 +117,7 @@ func (d *Draft) revokeMembers(k claim.Mark, reissue bool, reason string, out *Ou
 	d.Joining.Roll.Tombstones = withMark(d.Joining.Roll.Tombstones, k)
 	if !reissue && k.Node != "" {
 		barred := withMark(d.Joining.Barred, k)
-		d.Joining.Barred = barred[max(0, len(barred)-claim.MaxMembers):]
+		d.Joining.Barred = barred[max(0, len(barred)-MaxBarredNodes):]
 	}
 	out.Members = true
 	d.members = slices.DeleteFunc(d.members, func(m claim.Member) bool {

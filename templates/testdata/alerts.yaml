@@ -82,3 +82,22 @@ tests:
             exp_annotations:
               summary: The rotation of the front-proxy key has been at the step stage for an hour
               description: The old key may still work. Run list-keys, which says what the rotation waits for.
+
+  - name: one join token is replaced in time, and another is not
+    interval: 1m
+    input_series:
+      - {series: 'muster_join_token_issued_timestamp_seconds{pool="web", token_id="a1"}', values: 0x30 stale}
+      - {series: 'muster_join_token_expiry_timestamp_seconds{pool="web", token_id="a1"}', values: 3600x30 stale}
+      - {series: 'muster_join_token_issued_timestamp_seconds{pool="gpu", token_id="b2"}', values: 0x60}
+      - {series: 'muster_join_token_expiry_timestamp_seconds{pool="gpu", token_id="b2"}', values: 3600x60}
+    alert_rule_test:
+      - {eval_time: 44m, alertname: MusterJoinTokenExpiring}
+      - eval_time: 46m
+        alertname: MusterJoinTokenExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, pool: gpu, token_id: b2}
+            exp_annotations:
+              summary: Join token b2 of pool gpu has under a quarter of its life left
+              description: >-
+                No machine can join with it once it expires. Run create-join-token, give new machines
+                that token, and revoke this one. If it is kept in a Secret, check that Juju runs hooks.

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-charm/muster/lib/claim"
 	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/pools"
 	"github.com/muster-charm/muster/lib/relation/kubecontrol"
@@ -55,6 +56,28 @@ func (c crowd) ask(d *identity.Draft) {
 	}
 }
 
+// revokeJoinedNodes leaves as many join tokens and barred names as can be, and the
+// events of the most joined nodes.
+func revokeJoinedNodes(t *testing.T, d *identity.Draft) {
+	for range identity.MaxInvitations {
+		_, err := d.Invite(strings.ToLower(randomName(49)), identity.Invitation{NamePattern: randomName(253), Server: randomName(268), Reason: randomText(200)})
+		require.NoError(t, err)
+	}
+	members := make([]claim.Member, claim.MaxMembers)
+	for i := range members {
+		pair := claim.Pair{Digests: claim.Digests{Kubelet: claim.Digest{ID: randomName(12)}, Proxy: claim.Digest{ID: randomName(12)}}}
+		members[i] = claim.Member{ID: randomName(12), Node: strings.ToLower(randomName(253)), Pool: "joined", Pairs: []claim.Pair{pair, pair}}
+		d.Joining.Roll.Listed = append(d.Joining.Roll.Listed, members[i].ID)
+	}
+	for range identity.MaxBarredNodes {
+		d.Joining.Barred = append(d.Joining.Barred, claim.Mark{Node: strings.ToLower(randomName(253))})
+	}
+	d.KnowMembers(claim.Copy{Members: members})
+	revoked, err := d.Revoke(identity.Selector{Application: "joined"}, true, randomText(200))
+	require.NoError(t, err)
+	require.Len(t, revoked.Holders, claim.MaxMembers)
+}
+
 // The ledger is largest when a rotation of every unit is published at once.
 func TestAtTheLimitsEverythingFitsInMidRotation(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -72,7 +95,7 @@ func TestAtTheLimitsEverythingFitsInMidRotation(t *testing.T) {
 			for _, h := range ledger.Holders {
 				credentials, served := h.Credentials()
 				switch given := credentials.Tokens; {
-				case h.Kind == identity.Person:
+				case h.Kind.Expires():
 				case !served:
 					unserved++
 					require.Contains(t, h.Refusal, "the limit of 3000000 bytes")
@@ -127,6 +150,7 @@ func fullLedger(t *testing.T, c crowd) *identity.Ledger {
 			d.Deliver(h, identity.Secret{Label: kubecontrol.SecretLabel(h.Assigned), URI: "secret:" + randomName(20), Content: credentials.Revision})
 		}
 	}
+	revokeJoinedNodes(t, d)
 	people := make([]identity.Foreign, identity.MaxPersonTokens)
 	for i := range people {
 		// Each takes exactly its share of MaxPersonText. Sorted, the names are quick to add.

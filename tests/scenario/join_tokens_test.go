@@ -92,6 +92,10 @@ func TestAJoinTokenIsListedAuditedAndRevokedLikeAnyOther(t *testing.T) {
 	assert.Empty(t, r.joinPolicy(r.CP(1)).JoinTokens)
 	assert.Empty(t, r.joinPolicy(r.CP(1)).Roll.Tombstones, "the nodes that joined with it stay")
 	assert.NotContains(t, r.Leader().Status.Message, "join token")
+
+	r.AddPool("web", 1)
+	r.Settle()
+	assert.Contains(t, r.Leader().Status.Message, "web is both an application and a pool of joined nodes")
 }
 
 func TestASecretAlwaysHoldsAJoinTokenWithTimeLeft(t *testing.T) {

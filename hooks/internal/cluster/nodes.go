@@ -64,6 +64,21 @@ func nodePlan(u *reactive.Unit) (nodes.Plan, error) {
 	return plan, nil
 }
 
+// withMembers adds the joined nodes to a plan. It is called after Nodes are
+// listed, so that none is taken for a stray because it has only just joined.
+func withMembers(u *reactive.Unit, plan nodes.Plan) (nodes.Plan, error) {
+	l, err := ledger.Current(u)
+	if err != nil {
+		return plan, err
+	}
+	members, err := ledger.MembersNow(u, l)
+	plan.Holders = slices.Clip(plan.Holders)
+	for _, m := range members {
+		plan.Holders = append(plan.Holders, nodes.Holder{Unit: m.Holder(), Application: m.Pool, Name: m.Node})
+	}
+	return plan, err
+}
+
 // labelNodes brings existing Nodes in line with the rules. Admission has already
 // labelled a worker that joins, so most hooks look only at the control plane's
 // own Nodes and cost the same at any size.
@@ -99,7 +114,7 @@ func digestOf(plan nodes.Plan) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// sweepNodes labels every Node that a unit holds, and reports the others. A
+// sweepNodes labels every Node that a unit or a joined node holds, and reports the others. A
 // Node that the cluster will not let it change does not hold up the rest.
 func sweepNodes(u *reactive.Unit, client *kube.Client, plan nodes.Plan) (sweep, error) {
 	ctx, cancel := context.WithTimeout(u.Context(), sweepBudget)
@@ -108,7 +123,11 @@ func sweepNodes(u *reactive.Unit, client *kube.Client, plan nodes.Plan) (sweep, 
 	if err != nil {
 		return sweep{}, err
 	}
-	result := sweep{Applied: digestOf(plan), Strays: describeStrays(u, nodes.Survey(all, plan.Holders))}
+	result := sweep{Applied: digestOf(plan)}
+	// Until the daemon has told of joined nodes, any Node may be one.
+	if plan, err = withMembers(u, plan); err == nil {
+		result.Strays = describeStrays(u, nodes.Survey(all, plan.Holders))
+	}
 	assignments, deadline := plan.Assignments(), u.Now().Add(sweepBudget)
 	var edited []string
 	for _, node := range all {

@@ -5,11 +5,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/juju/errors"
 	"gopkg.in/yaml.v3"
 
 	"github.com/muster-charm/muster/hooks/internal/ledger"
+	"github.com/muster-charm/muster/lib/claim"
 	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/label"
 	"github.com/muster-charm/muster/lib/nodes"
@@ -21,7 +23,7 @@ import (
 )
 
 func checkPools(u *reactive.Unit, l *identity.Ledger, rules pools.Rules) error {
-	if idle := idleRules(rules, append(l.Applications(), u.Env.Application())); len(idle) > 0 {
+	if idle := idleRules(rules, slices.Concat(l.Applications(), l.Joining.Pools, []string{u.Env.Application()})); len(idle) > 0 {
 		u.Warn("no application matches pools %s", words.List(idle, words.InStatus))
 	}
 	return nil
@@ -37,16 +39,33 @@ func idleRules(rules pools.Rules, applications []string) []string {
 
 // poolView is one application in the result of list-pools.
 type poolView struct {
-	Units      string    `yaml:"units"`
-	Rules      []int     `yaml:"rules,flow"`
-	Labels     label.Set `yaml:"labels"`
-	Taints     []string  `yaml:"taints"`
-	ClientRole string    `yaml:"client-role,omitempty"`
-	Rights     string    `yaml:"rights,omitempty"`
+	Units string `yaml:"units,omitempty"`
+	// Joined is set for a pool of nodes that Juju does not manage.
+	Joined     *joinedView `yaml:"joined,omitempty"`
+	Rules      []int       `yaml:"rules,flow"`
+	Labels     label.Set   `yaml:"labels"`
+	Taints     []string    `yaml:"taints"`
+	ClientRole string      `yaml:"client-role,omitempty"`
+	Rights     string      `yaml:"rights,omitempty"`
 	// Exposed gives the units whose tokens others can read, and why.
 	Exposed     map[string]string `yaml:"exposed-tokens,omitempty"`
 	TokenTTL    string            `yaml:"token-ttl"`
 	TokenExpiry string            `yaml:"token-expiry"`
+}
+
+type joinedView struct {
+	Nodes      int             `yaml:"nodes"`
+	FreeAfter  string          `yaml:"free-after,omitempty"`
+	JoinTokens []joinTokenView `yaml:"join-tokens"`
+}
+
+// joinTokenView is a token that new machines are given.
+type joinTokenView struct {
+	ID          string    `yaml:"token-id"`
+	Expires     time.Time `yaml:"expires,omitempty"`
+	MaxNodes    int       `yaml:"max-nodes,omitempty"`
+	NamePattern string    `yaml:"name-pattern,omitempty"`
+	Secret      string    `yaml:"secret,omitempty"`
 }
 
 // listPools shows the rules in force, and needs no API server.
@@ -73,6 +92,11 @@ func (f Feature) listPools(u *reactive.Unit, _ struct{}) (reactive.Results, erro
 	for application, names := range units {
 		views[application] = viewPool(plan, application, names, l.Policies[application])
 	}
+	members := ledger.Members(u, l)
+	for _, pool := range l.Joining.Pools {
+		views[pool] = viewPool(plan, pool, units[pool], l.Policies[pool])
+		views[pool].Joined = viewJoined(l, pool, members, plan.Rules.For(pool))
+	}
 	exposures := l.Exposures()
 	for _, r := range rights {
 		view := views[r.Application]
@@ -85,7 +109,7 @@ func (f Feature) listPools(u *reactive.Unit, _ struct{}) (reactive.Results, erro
 		return nil, errors.Annotate(err, "cannot list the pools")
 	}
 	results := reactive.Results{"pools": text.String(), "count": strconv.Itoa(len(views))}
-	if idle := idleRules(plan.Rules, sets.Sorted(units)); len(idle) > 0 {
+	if idle := idleRules(plan.Rules, sets.Sorted(views)); len(idle) > 0 {
 		results["unmatched"] = strings.Join(idle, ", ")
 	}
 	return results, nil
@@ -107,6 +131,25 @@ func viewPool(plan nodes.Plan, application string, units []string, policy identi
 	return view
 }
 
+func viewJoined(l *identity.Ledger, pool string, members []claim.Member, rules pools.Pool) *joinedView {
+	view := &joinedView{}
+	if rules.FreeAfter != nil {
+		view.FreeAfter = when.FormatDuration(*rules.FreeAfter)
+	}
+	for _, m := range members {
+		if m.Pool == pool {
+			view.Nodes++
+		}
+	}
+	for _, h := range l.Joiners() {
+		if t, has := h.JoinToken(); has && h.Application() == pool {
+			in := h.Invitation
+			view.JoinTokens = append(view.JoinTokens, joinTokenView{t.ID(), t.Terms.Expires, in.MaxNodes, in.NamePattern, in.Secret})
+		}
+	}
+	return view
+}
+
 func exposedUnits(application string, exposures []identity.Exposure) map[string]string {
 	units := map[string][]string{}
 	for _, e := range exposures {
@@ -124,6 +167,9 @@ func exposedUnits(application string, exposures []identity.Exposure) map[string]
 // unitRanges writes an application's units as vm/0-2,7, so that thousands of
 // them fit in an action's result.
 func unitRanges(application string, units []string) string {
+	if len(units) == 0 {
+		return ""
+	}
 	var numbers []int
 	for _, unit := range units {
 		if n, err := strconv.Atoi(strings.TrimPrefix(unit, application+"/")); err == nil {

@@ -27,6 +27,9 @@ func pruneNodes(u *reactive.Unit, client *kube.Client, p pruneParams) (reactive.
 	if err != nil {
 		return nil, err
 	}
+	if plan, err = withMembers(u, plan); err != nil {
+		return nil, err
+	}
 	strays := nodes.Survey(all, plan.Holders)
 	var pruned []string
 	var kept []kube.Node

@@ -1,8 +1,7 @@
-// Package diagnosis says why a unit has not joined, or what ails the control plane.
+// Package diagnosis says why a unit or a machine has not joined, or what ails the control plane.
 package diagnosis
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -60,7 +59,13 @@ func (f Feature) diagnose(u *reactive.Unit, p diagnoseParams) (reactive.Results,
 		return nil, err
 	}
 	j := journey{api: f.API, u: u, opened: o, ledger: o.Alive()}
-	if err := cmp.Or(ledger.RefuseTokens(u, j.ledger), j.pick(p)); err != nil {
+	if err := ledger.RefuseTokens(u, j.ledger); err != nil {
+		return nil, err
+	}
+	if m, is := j.asJoining(p); is {
+		return report("node "+j.nodeName, m.steps(), true)
+	}
+	if err := j.pick(p); err != nil {
 		return nil, err
 	}
 	return report(j.unit, j.steps(), true)

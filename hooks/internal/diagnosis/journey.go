@@ -26,6 +26,8 @@ type journey struct {
 	unit string
 	// holder is nil until the leader has taken the unit's request in.
 	holder *identity.Holder
+	// nodeName is that of the Node to look for, and kubeletLog the way to its kubelet's log.
+	nodeName, kubeletLog string
 }
 
 // pick finds the unit. Of several that ask for one node name, it takes the holder.
@@ -39,7 +41,8 @@ func (j *journey) pick(p diagnoseParams) error {
 	}
 	switch {
 	case j.holder != nil:
-		j.unit = j.holder.Name
+		j.unit, j.kubeletLog = j.holder.Name, "juju exec --unit "+j.holder.Name+" -- journalctl -u '*kubelet*' -n 30"
+		j.nodeName, _ = j.holder.Node()
 	case p.Node != "":
 		return errors.Errorf("cannot diagnose node %.253q: no unit asks for that name; give unit=<application>/<number> instead", p.Node)
 	case !strings.Contains(p.Unit, "/"):
@@ -163,15 +166,14 @@ func (j *journey) node() (kube.Node, error) {
 	if err != nil {
 		return kube.Node{}, err
 	}
-	name, _ := j.holder.Node()
-	return client.Node(j.u.Context(), strings.ToLower(name))
+	return client.Node(j.u.Context(), strings.ToLower(j.nodeName))
 }
 
 func (j *journey) registered() error {
 	_, err := j.node()
-	switch name, _ := j.holder.Node(); {
+	switch {
 	case errors.Is(err, errors.NotFound):
-		return failure("there is no Node %s", "read its kubelet's log: juju exec --unit %s -- journalctl -u '*kubelet*' -n 30", name, j.unit)
+		return failure("there is no Node %s", "read its kubelet's log: %s", j.nodeName, j.kubeletLog)
 	case err != nil && !reactive.Fatal(err):
 		return failure("%v", "juju run %s diagnose", err, j.u.Env.Unit)
 	}

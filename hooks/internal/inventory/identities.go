@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/juju/errors"
 
@@ -19,6 +20,7 @@ import (
 type listParams struct {
 	Application string         `json:"application"`
 	Unit        string         `json:"unit"`
+	Node        string         `json:"node"`
 	Role        identity.Role  `json:"role"`
 	State       identity.State `json:"state"`
 	Format      string         `json:"format"`
@@ -34,7 +36,7 @@ func (f Feature) listIdentities(u *reactive.Unit, p listParams) (reactive.Result
 		return nil, err
 	}
 	l := o.Alive()
-	if err := cmp.Or(ledger.RefuseTokens(u, l), p.check(l)); err != nil {
+	if err := cmp.Or(ledger.RefuseTokens(u, l), p.check(u, l)); err != nil {
 		return nil, err
 	}
 	entries, err := p.entries(u, l)
@@ -53,6 +55,9 @@ func (f Feature) listIdentities(u *reactive.Unit, p listParams) (reactive.Result
 	if quarantined := p.quarantined(l); len(quarantined) > 0 {
 		results["quarantined"] = words.List(quarantined, words.InResult)
 	}
+	if barred := l.Joining.BarredNodes(); len(barred) > 0 {
+		results["barred"] = words.List(barred, words.InResult)
+	}
 	if rows < len(entries) {
 		results["truncated"] = "true"
 		results["file"], err = saveListing(u, entries, format)
@@ -60,15 +65,15 @@ func (f Feature) listIdentities(u *reactive.Unit, p listParams) (reactive.Result
 	return results, err
 }
 
-func (p listParams) check(l *identity.Ledger) error {
+func (p listParams) check(u *reactive.Unit, l *identity.Ledger) error {
 	switch {
 	case p.Role != "" && !slices.Contains(identity.Roles, p.Role):
 		return errors.Errorf("unknown role %q: choose from %s", p.Role, words.List(identity.Roles, words.InError))
 	case p.State != "" && !slices.Contains(identity.States, p.State):
 		return errors.Errorf("unknown state %q: choose from %s", p.State, words.List(identity.States, words.InError))
 	}
-	for _, s := range []identity.Selector{{Unit: p.Unit}, {Application: p.Application}} {
-		if s.Single() {
+	for _, s := range []identity.Selector{{Unit: p.Unit}, {Application: p.Application}, {Node: p.Node}} {
+		if s.Single() && !s.PicksAny(ledger.Members(u, l)) {
 			if _, err := l.Select(s); err != nil {
 				return err
 			}
@@ -84,7 +89,10 @@ func (p listParams) entries(u *reactive.Unit, l *identity.Ledger) ([]listing.Ent
 	}
 	now := u.Now()
 	var entries []listing.Entry
-	for r := range l.Records() {
+	for r := range ledger.Records(u, l) {
+		if node, _ := r.Holder.Node(); p.Node != "" && !strings.EqualFold(node, p.Node) {
+			continue
+		}
 		standing := r.StateAt(now)
 		if !wanted(p.Application, r.Holder.Application()) || !wanted(p.Unit, r.Holder.Name) || !wanted(p.Role, r.Role) || !wanted(p.State, standing) {
 			continue
@@ -117,7 +125,7 @@ func noteOn(t identity.Record) string {
 	switch t.Origin() {
 	case "":
 		return ""
-	case identity.Created, identity.Kubeconfig, identity.Rotated:
+	case identity.Created, identity.Kubeconfig, identity.Rotated, identity.Claimed:
 		return t.Terms.Reason
 	}
 	return string(t.Origin())

@@ -7,6 +7,7 @@ package joined
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/muster-charm/muster/hooks/internal/ledger"
@@ -72,6 +73,11 @@ func warn(u *reactive.Unit, l *identity.Ledger) error {
 	}
 	if len(ending) > 0 {
 		u.Warn("join token %s: run create-join-token, give new machines that token, and revoke the old", words.List(ending, words.InStatus))
+	}
+	for _, pool := range l.Joining.Pools {
+		if slices.Contains(l.Applications(), pool) {
+			u.Warn("%s is both an application and a pool of joined nodes, so they share labels and pods: give one another name", pool)
+		}
 	}
 	if barred := l.Joining.BarredNodes(); len(barred) > 0 {
 		u.Warn("barred from joining until rotate-tokens node=<name>: %s", words.List(barred, words.InStatus))

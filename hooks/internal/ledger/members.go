@@ -1,6 +1,10 @@
 package ledger
 
 import (
+	"iter"
+
+	"github.com/juju/errors"
+
 	"github.com/muster-charm/muster/lib/claim"
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/identity"
@@ -11,12 +15,12 @@ import (
 // Hooks learn of joined nodes from this unit's daemon, and tell it what the
 // ledger says of them, in files. So they need no API server and no hook tool.
 var (
-	joinPolicy = state.Record[claim.Policy]{Path: host.JoinedDir + "/" + claim.PolicyFile}
-	// DaemonsCopy is what the daemon knows of joined nodes, the dead among them.
-	DaemonsCopy = reactive.Fact(func(u *reactive.Unit) (claim.Copy, error) {
-		return state.Record[claim.Copy]{Path: host.JoinedDir + "/" + claim.CopyFile}.Load(u.Host)
-	})
+	joinPolicy  = state.Record[claim.Policy]{Path: host.JoinedDir + "/" + claim.PolicyFile}
+	daemonsFile = state.Record[claim.Copy]{Path: host.JoinedDir + "/" + claim.CopyFile}
 )
+
+// DaemonsCopy is what the daemon knows of joined nodes, the dead among them.
+var DaemonsCopy = reactive.Fact(func(u *reactive.Unit) (claim.Copy, error) { return daemonsFile.Load(u.Host) })
 
 // Members returns the joined nodes that are alive in l, as far as the daemon has seen.
 func Members(u *reactive.Unit, l *identity.Ledger) []claim.Member {
@@ -25,6 +29,29 @@ func Members(u *reactive.Unit, l *identity.Ledger) []claim.Member {
 	}
 	c, _ := DaemonsCopy(u) // The daemon writes it again.
 	return l.Living(c)
+}
+
+// MembersNow is Members for a caller that must not miss one, such as one that
+// has joined since the hook began.
+func MembersNow(u *reactive.Unit, l *identity.Ledger) ([]claim.Member, error) {
+	if !l.Joining.Begun() {
+		return nil, nil
+	}
+	c, err := daemonsFile.Load(u.Host)
+	return l.Living(c), errors.Annotate(err, "cannot tell which nodes have joined until this unit's daemon has reached the API server")
+}
+
+// Records yields the ledger's tokens, and then those of joined nodes.
+func Records(u *reactive.Unit, l *identity.Ledger) iter.Seq[identity.Record] {
+	return func(yield func(identity.Record) bool) {
+		for _, records := range []iter.Seq[identity.Record]{l.Records(), l.MemberRecords(Members(u, l), u.Now())} {
+			for r := range records {
+				if !yield(r) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // takeMembers reads the copy, which can be large, only if the hook has a use for it.

@@ -60,7 +60,7 @@ func lastUseToShare(u *reactive.Unit) (string, bool) {
 		return "", false
 	}
 	byDay := map[string][]string{}
-	for r := range l.Records() {
+	for r := range Records(u, l) {
 		if use, used := usage[r.ID()]; used {
 			day := use.Last.UTC().Format(time.DateOnly)
 			byDay[day] = append(byDay[day], r.ID())
