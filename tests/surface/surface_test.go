@@ -35,7 +35,7 @@ func fieldTypes(t *testing.T, of reflect.Type) map[string]string {
 		if kind == reflect.Pointer {
 			kind = field.Type.Elem().Kind()
 		}
-		types[name] = map[reflect.Kind]string{reflect.String: "string", reflect.Bool: "boolean"}[kind]
+		types[name] = map[reflect.Kind]string{reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer"}[kind]
 	}
 	return types
 }
