@@ -23,10 +23,22 @@ func RBAC() (kube.Set, error) {
 // Admission returns the registration of the admission webhook at url, which
 // may present any of the PEM certificates in caBundle.
 func Admission(url string, caBundle []byte) (kube.Set, error) {
-	const version = "admissionregistration.k8s.io/v1"
-	return renderSet("admission", struct{ URL, CABundle string }{url, base64.StdEncoding.EncodeToString(caBundle)},
-		kube.Kind{APIVersion: version, Name: "MutatingWebhookConfiguration"}, kube.Kind{APIVersion: version, Name: "ValidatingWebhookConfiguration"})
+	return renderSet("admission", registration{url, base64.StdEncoding.EncodeToString(caBundle)}, mutatingWebhooks, validatingWebhooks)
 }
+
+// Joining returns what lets machines claim node names. Its arguments are those of
+// Admission. No kind of definition is listed, as deleting one deletes its objects.
+func Joining(url string, caBundle []byte) (kube.Set, error) {
+	return renderSet("joining", registration{url + "/joined", base64.StdEncoding.EncodeToString(caBundle)},
+		mutatingWebhooks, validatingWebhooks, kube.ClusterRoles, kube.ClusterRoleBindings, kube.Roles, kube.RoleBindings)
+}
+
+type registration struct{ URL, CABundle string }
+
+var (
+	mutatingWebhooks   = kube.Kind{APIVersion: "admissionregistration.k8s.io/v1", Name: "MutatingWebhookConfiguration"}
+	validatingWebhooks = kube.Kind{APIVersion: "admissionregistration.k8s.io/v1", Name: "ValidatingWebhookConfiguration"}
+)
 
 func renderSet(name string, data any, kinds ...kube.Kind) (kube.Set, error) {
 	objects, err := renderManifest(name+".yaml", data)

@@ -29,8 +29,9 @@ type request struct {
 	Namespace string                           `json:"namespace"`
 	Name      string                           `json:"name"`
 	UserInfo  struct {
-		UID    string   `json:"uid"`
-		Groups []string `json:"groups"`
+		UID    string              `json:"uid"`
+		Groups []string            `json:"groups"`
+		Extra  map[string][]string `json:"extra"`
 	} `json:"userInfo"`
 	Object    json.RawMessage `json:"object"`
 	OldObject json.RawMessage `json:"oldObject"`
@@ -59,6 +60,16 @@ type status struct {
 // registration is what leaves out those that are cluster administrators.
 func Handler(poolsFile string, nodeOf func(uid string) (string, bool)) http.Handler {
 	file := &rulesFile{path: poolsFile}
+	return serve(func(asked request) response {
+		rules, err := file.load()
+		if err != nil {
+			return refuse(http.StatusServiceUnavailable, err)
+		}
+		return decide(asked, rules, nodeOf)
+	})
+}
+
+func serve(decide func(request) response) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodPost {
 			w.Header().Set("Allow", http.MethodPost)
@@ -70,12 +81,7 @@ func Handler(poolsFile string, nodeOf func(uid string) (string, bool)) http.Hand
 			http.Error(w, "want an AdmissionReview with a request", http.StatusBadRequest)
 			return
 		}
-		var answer response
-		if rules, err := file.load(); err != nil {
-			answer = refuse(http.StatusServiceUnavailable, err)
-		} else {
-			answer = decide(*asked.Request, rules, nodeOf)
-		}
+		answer := decide(*asked.Request)
 		answer.UID = asked.Request.UID
 		w.Header().Set("Content-Type", "application/json")
 		// A failed write means that the API server has gone, and it refuses the request itself.
@@ -85,4 +91,17 @@ func Handler(poolsFile string, nodeOf func(uid string) (string, bool)) http.Hand
 
 func refuse(code int, cause error) response {
 	return response{Status: &status{Code: code, Message: cause.Error()}}
+}
+
+// operation is one step of a JSON patch.
+type operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value"`
+}
+
+// patched allows a request with these changes to its object.
+func patched(operations ...operation) response {
+	patch, _ := json.Marshal(operations) // Each value is a plain struct, map or list.
+	return response{Allowed: true, PatchType: "JSONPatch", Patch: patch}
 }

@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -36,7 +35,12 @@ func (c caller) register(node kube.Node) response {
 		warnings = c.dropOtherPoolsLabels(node.Labels)
 		node = c.own.Apply(node)
 	}
-	return response{Allowed: true, PatchType: "JSONPatch", Patch: patchTo(node), Warnings: warnings}
+	answer := patched(
+		operation{"add", "/metadata/labels", node.Labels},
+		operation{"add", "/metadata/annotations", node.Annotations},
+		operation{"add", "/spec/taints", node.Spec.Taints})
+	answer.Warnings = warnings
+	return answer
 }
 
 // dropOtherPoolsLabels is kinder than a refusal, which would keep the machine
@@ -49,20 +53,4 @@ func (c caller) dropOtherPoolsLabels(labels map[string]string) (warnings []strin
 		}
 	}
 	return warnings
-}
-
-// patchTo returns the JSON patch that sets a Node's labels, annotations and
-// taints to those of node.
-func patchTo(node kube.Node) []byte {
-	type operation struct {
-		Op    string `json:"op"`
-		Path  string `json:"path"`
-		Value any    `json:"value"`
-	}
-	patch, _ := json.Marshal([]operation{ // Maps and structs of strings always marshal.
-		{"add", "/metadata/labels", node.Labels},
-		{"add", "/metadata/annotations", node.Annotations},
-		{"add", "/spec/taints", node.Spec.Taints},
-	})
-	return patch
 }

@@ -100,8 +100,10 @@ func DigestsOf(kubelet, proxy token.Value) Digests {
 type Status struct {
 	Member
 	// Due tells the machine to renew its tokens. It is as of the last check-in.
-	Due   bool  `json:"due,omitempty"`
-	Stamp Stamp `json:"stamp"`
+	Due bool `json:"due,omitempty"`
+	// Daemon is the one that admitted the last request.
+	Daemon string `json:"daemon,omitempty"`
+	Stamp  Stamp  `json:"stamp"`
 }
 
 var (
@@ -140,21 +142,30 @@ func CheckAddresses(addresses []string) error {
 	}
 	hasIP := false
 	for i, address := range addresses {
-		ip, err := netip.ParseAddr(address)
-		switch {
-		case err != nil && !isDNSName(address):
-			return errors.Errorf("%.64q is neither an IP address nor a DNS name in lower case", address)
-		case err == nil && (ip.IsUnspecified() || ip.IsMulticast()):
-			return errors.Errorf("%s is not the address of one machine", address)
-		case address != Canonical(address):
-			return errors.Errorf("write address %.64q as %s", address, Canonical(address))
-		case slices.Contains(addresses[:i], address):
+		if err := CheckAddress(address); err != nil {
+			return err
+		}
+		if slices.Contains(addresses[:i], address) {
 			return errors.Errorf("address %s is given twice", address)
 		}
+		_, err := netip.ParseAddr(address)
 		hasIP = hasIP || err == nil
 	}
 	if !hasIP {
 		return errors.New("it has no IP address: give the one at which the control plane reaches the kubelet")
+	}
+	return nil
+}
+
+// CheckAddress returns an error unless a node can have this IP address or DNS name.
+func CheckAddress(address string) error {
+	switch ip, err := netip.ParseAddr(address); {
+	case err != nil && !isDNSName(address):
+		return errors.Errorf("%.64q is neither an IP address nor a DNS name in lower case", address)
+	case err == nil && (ip.IsUnspecified() || ip.IsMulticast()):
+		return errors.Errorf("%.64q is not the address of one machine", address)
+	case address != Canonical(address):
+		return errors.Errorf("write address %.64q as %s", address, Canonical(address))
 	}
 	return nil
 }

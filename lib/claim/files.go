@@ -49,6 +49,10 @@ type Terms struct {
 	MaxNodes int `json:"maxNodes,omitempty"`
 	// NamePattern is a glob in the syntax of path.Match. Empty allows any name.
 	NamePattern string `json:"namePattern,omitempty"`
+	// The rest is for the metrics. A superseded token has a successor in its Secret.
+	Issued     time.Time `json:"issued,omitzero"`
+	Expires    time.Time `json:"expires,omitzero"`
+	Superseded bool      `json:"superseded,omitempty"`
 }
 
 // Allows reports whether a node's name fits the pattern.
@@ -74,8 +78,6 @@ type Keys struct {
 type Copy struct {
 	// Synced is a time at which the daemon had seen every claim.
 	Synced time.Time `json:"synced"`
-	// Revision is etcd's, at the last change that it saw.
-	Revision uint64 `json:"revision"`
 	// Members are sorted by node. Some may be dead by a newer Policy.
 	Members []Member `json:"members"`
 	// Departed are kept until the Roll omits them.
@@ -84,10 +86,12 @@ type Copy struct {
 	Unverified []string `json:"unverified,omitempty"`
 }
 
-// Departure is a member whose claim was deleted.
+// Departure is a member that was revoked, or whose claim or Node was deleted.
 type Departure struct {
 	ID     string    `json:"id"`
 	Holder string    `json:"holder"`
 	Joined time.Time `json:"joined"`
 	Left   time.Time `json:"left"`
+	// Tokens are the ids of its last tokens.
+	Tokens []string `json:"tokens,omitempty"`
 }

@@ -76,14 +76,10 @@ func (r Roll) Advance(c Copy) (Roll, bool) {
 	for _, m := range members {
 		next.Listed = append(next.Listed, m.ID)
 	}
-	for _, id := range c.Unverified {
-		// It cannot be told whether a tombstone picks this one.
-		if r.lists(id) && len(r.Tombstones) == 0 {
-			next.Listed = append(next.Listed, id)
-		}
-	}
-	next.Listed = slices.Compact(slices.Sorted(slices.Values(next.Listed)))
-	passed := func(k Mark) bool { return k.At.Add(Skew).Before(next.Watermark) }
+	// These keep their place, and so every mark that may pick one of them stays.
+	unverified := slices.DeleteFunc(slices.Clone(c.Unverified), func(id string) bool { return !r.lists(id) })
+	next.Listed = slices.Compact(slices.Sorted(slices.Values(append(next.Listed, unverified...))))
+	passed := func(k Mark) bool { return len(unverified) == 0 && k.At.Add(Skew).Before(next.Watermark) }
 	next.Tombstones = slices.DeleteFunc(slices.Clone(r.Tombstones), passed)
 	next.Rotations = slices.DeleteFunc(slices.Clone(r.Rotations), func(k Mark) bool {
 		return passed(k) && !slices.ContainsFunc(members, k.outdates)

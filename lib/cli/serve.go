@@ -46,6 +46,8 @@ socket from LISTEN_FDS.`,
 		flags.StringVar(&s.ChangesFile, "changes-file", "", "the charm's `FILE` of undone changes and pending restarts, for /metrics")
 		flags.StringVar(&s.KeysFile, "keys-file", "", "the charm's `FILE` of its keys' ages and rotations, for /metrics")
 		flags.StringVar(&s.PoolsFile, "pools-file", "", "the charm's `FILE` of pool rules, for /admit")
+		flags.StringVar(&s.JoinedDir, "joined-dir", "", "the charm's `DIR` of what concerns joined nodes")
+		flags.StringVar(&s.Kubeconfig, "kubeconfig", "", "an administrator's kubeconfig `FILE`, with which to follow joined nodes")
 		flags.StringVar(&s.stockKubeconfig, "stock-kubeconfig", "", "while this kubeconfig `FILE` exists, also accept the stock charm's token Secrets")
 		return s.serve
 	},
@@ -64,6 +66,8 @@ func (s *serveSettings) validate(args []string) error {
 		return usageError("give an address with --listen, such as 127.0.0.1:5001")
 	case (s.CertFile == "") != (s.KeyFile == ""):
 		return usageError("give both --tls-cert and --tls-key, or neither")
+	case (s.JoinedDir == "") != (s.Kubeconfig == ""):
+		return usageError("give both --joined-dir and --kubeconfig, or neither")
 	}
 	name, _, err := net.SplitHostPort(s.listen)
 	if err != nil {
@@ -85,7 +89,7 @@ func (s *serveSettings) validate(args []string) error {
 // validateFiles finds the slips that would destroy a file, or leave the guard
 // off without a word.
 func (s *serveSettings) validateFiles() error {
-	read := append([]string{s.TokenFile, s.GuardFile, s.CertFile, s.KeyFile, s.ForwardFile, s.PoolsFile, s.stockKubeconfig}, s.RevokedFiles...)
+	read := append([]string{s.TokenFile, s.GuardFile, s.CertFile, s.KeyFile, s.ForwardFile, s.PoolsFile, s.Kubeconfig, s.stockKubeconfig}, s.RevokedFiles...)
 	if slices.ContainsFunc(read, func(path string) bool { return sameFile(s.UsageFile, path) }) {
 		return usageError("--usage-file is overwritten, so it must not name the file of another flag")
 	}
@@ -121,7 +125,7 @@ func (s *serveSettings) serve(ctx context.Context, streams streams, args []strin
 	s.Log = slog.New(slog.NewTextHandler(log, nil))
 	if os.Getenv("GOMEMLIMIT") == "" {
 		var limit memoryLimit
-		s.Reloading, s.Reloaded = limit.makeRoom, limit.fit
+		s.Reloading, s.Reloaded, s.Joined = limit.makeRoom, limit.fit, limit.fitJoined
 	}
 	if s.stockKubeconfig != "" {
 		s.Fallback = (&stock.Fallback{Kubeconfig: s.stockKubeconfig, Now: time.Now}).Authenticate

@@ -58,6 +58,8 @@ func (m *Manager) EnsureWebhook(moreCertificates ...string) error {
 		"keys-file":      h.Path(host.KeysFile),
 		"usage-file":     h.Path(host.UsageFile),
 		"pools-file":     h.Path(host.PoolsFile),
+		"joined-dir":     h.Path(host.JoinedDir),
+		"kubeconfig":     h.Path(host.AdminKubeconfig),
 		"tls-cert":       h.Path(host.WebhookCert),
 		"tls-key":        h.Path(host.WebhookKey),
 		"listen":         address,

@@ -15,6 +15,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-charm/muster/lib/token"
 	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
@@ -101,8 +102,8 @@ func (f *forwarder) review(ctx context.Context, request reviewRequest) (reviewSt
 		return reviewStatus{}, forwardRefused
 	}
 	// Only Muster may put one of its token ids in the audit log.
-	if slices.ContainsFunc(status.User.Extra[credentialKey], func(id string) bool { return strings.HasPrefix(id, credentialPrefix) }) {
-		delete(status.User.Extra, credentialKey)
+	if slices.ContainsFunc(status.User.Extra[token.CredentialKey], func(id string) bool { return strings.HasPrefix(id, token.CredentialPrefix) }) {
+		delete(status.User.Extra, token.CredentialKey)
 	}
 	return reviewStatus{Authenticated: true, User: status.User, Audiences: status.Audiences}, forwardAccepted
 }

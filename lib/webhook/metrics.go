@@ -7,6 +7,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/muster-charm/muster/lib/registrar"
 )
 
 var (
@@ -63,17 +65,19 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	tokens, now := m.store.tokens.get(), m.store.config.Now()
 	type group struct{ application, state string }
 	counts, oldest := map[group]int{}, map[string]time.Duration{}
-	dead := m.store.currentRevocations()
-	for hash, e := range tokens.entries {
-		if anyHas(dead, e.TokenID, hash) {
-			continue
-		}
-		state := tokens.judge.standing(e.TokenID, e.expires, now)
-		counts[group{e.application, state}]++
-		if state != StateExpired && !e.issued.IsZero() {
-			oldest[e.application] = max(oldest[e.application], now.Sub(e.issued))
+	count := func(application, state string, issued time.Time) {
+		counts[group{application, state}]++
+		if state != StateExpired && !issued.IsZero() {
+			oldest[application] = max(oldest[application], now.Sub(issued))
 		}
 	}
+	dead := m.store.currentRevocations()
+	for hash, e := range tokens.entries {
+		if !anyHas(dead, e.TokenID, hash) {
+			count(e.application, tokens.judge.standing(e.TokenID, e.expires, now), e.issued)
+		}
+	}
+	m.store.members.EachToken(func(_, pool string, state registrar.State, issued time.Time) { count(pool, string(state), issued) })
 	for g, n := range counts {
 		gauge(tokensDesc, float64(n), g.application, g.state)
 	}

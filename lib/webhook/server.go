@@ -40,8 +40,6 @@ type Config struct {
 	StoreConfig
 	// CertFile and KeyFile are the TLS key pair. Without them it serves HTTP.
 	CertFile, KeyFile string
-	// PoolsFile holds the rules for /admit, which is not served without it.
-	PoolsFile string
 	// ForwardFile holds the URL of a webhook to ask about unknown tokens.
 	ForwardFile string
 	// ExpiryFiles are certificates whose expiry /metrics reports.
@@ -66,7 +64,7 @@ type Server struct {
 // NewServer loads the files. It fails only for want of a usable key pair.
 func NewServer(config Config) (*Server, error) {
 	store := NewStore(config.StoreConfig)
-	metrics := newMetrics(store, certificateFiles(config.ExpiryFiles), changesFile(config.ChangesFile), keysFile{config.KeysFile, store.config.Now})
+	metrics := newMetrics(store, store.members, certificateFiles(config.ExpiryFiles), changesFile(config.ChangesFile), keysFile{config.KeysFile, store.config.Now})
 	s := &Server{store: store, log: store.config.Log, mux: http.NewServeMux(), metrics: metrics}
 	if config.CertFile != "" {
 		var err error
@@ -82,6 +80,7 @@ func NewServer(config Config) (*Server, error) {
 	s.mux.HandleFunc("GET /healthz", s.serveHealth)
 	if config.PoolsFile != "" {
 		s.mux.Handle("/admit", admission.Handler(config.PoolsFile, store.NodeOf))
+		s.mux.Handle("/admit/joined", admission.JoinedHandler(store.members))
 	}
 	store.tokens.get()
 	return s, nil
@@ -113,13 +112,17 @@ func (s *Server) Serve(ctx context.Context, listeners Listeners) error {
 		go func() { _ = serveOn(metricsServer, listeners.Metrics) }() // Reviews go on without metrics.
 		defer metricsServer.Close()
 	}
-	stopFlushing, flushed := make(chan struct{}), make(chan struct{})
+	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
+	flushed := make(chan struct{})
 	go func() {
 		defer close(flushed)
-		s.flushUsageUntil(stopFlushing)
+		var both sync.WaitGroup
+		both.Go(func() { s.store.members.Run(background) })
+		both.Go(func() { s.flushUsageUntil(background.Done()) })
+		both.Wait()
 	}()
 	defer func() {
-		close(stopFlushing)
+		stopBackground()
 		select {
 		case <-flushed:
 		case <-time.After(shutdownTimeout):

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/muster-charm/muster/lib/registrar"
 	"github.com/muster-charm/muster/lib/token"
 	"github.com/muster-charm/muster/lib/tokenfile"
 )
@@ -19,6 +20,12 @@ type StoreConfig struct {
 	TokenFile, GuardFile, UsageFile string
 	// RevokedFiles hold Revocations. They need not exist.
 	RevokedFiles []string
+	// PoolsFile holds the pools rules. Without it, a Server does not serve /admit.
+	PoolsFile string
+	// JoinedDir has the files of lib/claim. A Server follows the claims with Kubeconfig.
+	JoinedDir, Kubeconfig string
+	// Joined, if set, is told how many claims and Nodes are held in memory.
+	Joined func(objects int)
 	// Now is the clock for expiry and usage. The default is time.Now.
 	Now func() time.Time
 	// Log gets a few lines for each change to a file, and none for a review.
@@ -63,6 +70,7 @@ type Store struct {
 	judge       *watched[*Judge]
 	revocations []*watched[Revocations]
 
+	members       *registrar.Registrar
 	usage         *usage
 	failedReloads atomic.Uint64
 	// lastFailure keeps each retry from logging the same. Only reload uses it.
@@ -81,6 +89,7 @@ func NewStore(config StoreConfig) *Store {
 	for _, path := range config.RevokedFiles {
 		s.revocations = append(s.revocations, watchRevocations(path))
 	}
+	s.members = s.newRegistrar()
 	return s
 }
 
@@ -100,6 +109,11 @@ func (s *Store) review(tok token.Value) (Identity, result) {
 	if e == nil {
 		if _, cut := tokens.cut[hash]; cut || tokens.dead[hash] || judge.revoked[hash] || anyHas(dead, tok.ID(), hash) {
 			return Identity{}, revoked
+		}
+		if tok.IsMuster() {
+			if identity, outcome := s.reviewMember(tok); outcome != unknown {
+				return identity, outcome
+			}
 		}
 		if s.config.Fallback != nil {
 			if identity, ok := s.config.Fallback(tok); ok {
@@ -155,10 +169,11 @@ func (s *Store) NodeOf(uid string) (node string, ok bool) {
 // nothing when nothing has changed.
 func (s *Store) FlushUsage() error {
 	tokens := s.tokens.get()
+	ids := map[string]bool{}
+	s.members.EachToken(func(id, _ string, _ registrar.State, _ time.Time) { ids[id] = true })
 	if tokens.judge.guarded {
-		return s.usage.flush(tokens.judge.isLive)
+		return s.usage.flush(func(id string) bool { return ids[id] || tokens.judge.isLive(id) })
 	}
-	ids := make(map[string]bool, len(tokens.entries))
 	for _, e := range tokens.entries {
 		ids[e.TokenID] = true
 	}

@@ -1,14 +1,11 @@
 package webhook
 
+import "github.com/muster-charm/muster/lib/token"
+
 const (
 	reviewKind    = "TokenReview"
 	reviewV1      = "authentication.k8s.io/v1"
 	reviewV1Beta1 = "authentication.k8s.io/v1beta1"
-
-	// credentialKey is where Kubernetes' own authenticators name the credential
-	// that a request used. The audit log records it under user.extra.
-	credentialKey    = "authentication.kubernetes.io/credential-id"
-	credentialPrefix = "MusterTokenID="
 )
 
 // reviewRequest is the question in a TokenReview, the same in v1 and v1beta1.
@@ -48,7 +45,7 @@ type userInfo struct {
 func acceptance(id Identity) reviewStatus {
 	user := &userInfo{Username: id.User, UID: id.UID, Groups: id.Groups}
 	if id.TokenID != "" {
-		user.Extra = map[string][]string{credentialKey: {credentialPrefix + id.TokenID}}
+		user.Extra = map[string][]string{token.CredentialKey: {token.CredentialPrefix + id.TokenID}}
 	}
 	return reviewStatus{Authenticated: true, User: user}
 }

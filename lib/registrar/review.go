@@ -1,0 +1,98 @@
+package registrar
+
+import (
+	"time"
+
+	"github.com/muster-charm/muster/lib/claim"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/token"
+)
+
+// State is how a member's token stands, in the words of the metrics.
+type State string
+
+// The states of a member's token.
+const (
+	Unknown  State = ""
+	Active   State = "active"
+	Retiring State = "retiring"
+	Overdue  State = "overdue"
+	Expired  State = "expired"
+	Revoked  State = "revoked"
+)
+
+// Works reports whether a token in this state is accepted.
+func (s State) Works() bool { return s == Active || s == Retiring || s == Overdue }
+
+// Review returns who holds a token, and how it stands.
+func (r *Registrar) Review(tok token.Value) (identity.Subject, State) {
+	digest := claim.Digest{ID: tok.ID(), Hash: tok.Hash()}
+	r.mu.RLock()
+	m := r.book.tokens[digest.Hash]
+	r.mu.RUnlock()
+	if m == nil {
+		return identity.Subject{}, Unknown
+	}
+	v, ok := r.view()
+	if !ok || v.ends(m) || v.revoked(digest.ID) {
+		return identity.Subject{}, Revoked
+	}
+	for _, pair := range m.Pairs {
+		subject := identity.Subject{UID: m.Holder()}
+		switch digest {
+		case pair.Kubelet:
+			subject.User, subject.Groups = identity.NodeUserPrefix+m.Node, []string{identity.NodesGroup, identity.NodeGroupPrefix + m.Pool, claim.MembersGroup}
+		case pair.Proxy:
+			subject.User, subject.Groups = "system:kube-proxy", []string{"muster:proxies"}
+		default:
+			continue
+		}
+		return subject, v.stateOf(pair, v.lifeIn(m.Pool))
+	}
+	return identity.Subject{}, Unknown
+}
+
+func (v view) stateOf(pair claim.Pair, l life) State {
+	late := l.ttl > 0 && v.now.Sub(pair.Issued) >= l.ttl
+	switch {
+	case pair.Over(v.now):
+		return Revoked
+	case late && l.hard:
+		return Expired
+	case !pair.Ends.IsZero():
+		return Retiring
+	case late:
+		return Overdue
+	}
+	return Active
+}
+
+// EachToken tells of every member's token that has not been ended.
+func (r *Registrar) EachToken(tell func(id, pool string, state State, issued time.Time)) {
+	v, ok := r.view()
+	if !ok {
+		return
+	}
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	lifeIn := perPool(v.lifeIn)
+	for _, m := range r.book.members {
+		for _, pair := range m.Pairs {
+			if state := v.stateOf(pair, lifeIn(m.Pool)); state != Revoked && !v.ends(m) {
+				tell(pair.Kubelet.ID, m.Pool, state, pair.Issued)
+				tell(pair.Proxy.ID, m.Pool, state, pair.Issued)
+			}
+		}
+	}
+}
+
+// perPool spares a pass over the members from applying the rules to each.
+func perPool[T any](work func(pool string) T) func(string) T {
+	known := map[string]T{}
+	return func(pool string) T {
+		if _, ok := known[pool]; !ok {
+			known[pool] = work(pool)
+		}
+		return known[pool]
+	}
+}
