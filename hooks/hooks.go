@@ -45,12 +45,12 @@ var atRest = encryption.Feature{API: machine.API, LastFile: machine.EncryptionFi
 var access = rights.Feature{API: machine.API, WebhookCerts: machine.WebhookCerts, NoDaemon: takeover.Leaving, Networks: relations.NetworkNames}
 
 // keyUsers are the features that a rotation of each key waits for.
-var keyUsers = []ledger.KeyUser{
+var keyUsers = append([]ledger.KeyUser{
 	{Purpose: keyring.ServiceAccount, Applied: reactive.All(machine.ServerHasKeys, machine.ControllersHaveKeys)},
 	{Purpose: keyring.FrontProxy, Applied: machine.ServerHasKeys},
 	{Purpose: keyring.Webhook, Applied: machine.ServerHasKeys},
 	{Purpose: keyring.Encryption, Applied: reactive.All(machine.ServerHasKeys, atRest.OnActiveKey), Affected: atRest.Affected},
-}
+}, joined.KeyUsers(machine.ServerHasKeys)...)
 
 // features take their turns within each phase in this order.
 var features = []reactive.Feature{

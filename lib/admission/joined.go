@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"net/http"
@@ -61,7 +62,12 @@ func decideClaim(asked request, r *registrar.Registrar) (answer response, err er
 	} else {
 		status, err = r.CheckIn(bearer, old, next.Spec)
 	}
-	return patched(operation{"add", "/status", status}, operation{"add", "/metadata/managedFields", []struct{}{}}), err
+	operations := []operation{{"add", "/status", status}}
+	// They would double the claim's size, and their caller can fill them.
+	if bytes.Contains(asked.Object, []byte(`"managedFields":[`)) {
+		operations = append(operations, operation{Op: "remove", Path: "/metadata/managedFields"})
+	}
+	return patched(operations...), err
 }
 
 func malformed(r *registrar.Registrar, text string) error {

@@ -47,12 +47,18 @@ type APIServer struct {
 	AdvertiseAddress string
 	// NeedsPrivileged is true if the CNI or the runtime runs privileged containers.
 	NeedsPrivileged bool
+	// JoinedNodes is true once the cluster has had a join token.
+	JoinedNodes bool
 }
 
 // APIServer returns the API server's Spec. It holds the keys and certificates
 // that the other services read too.
 func (c Cluster) APIServer(in APIServer) (service.Spec, error) {
 	derived, err := frontProxy(in.Keys[keyring.FrontProxy])
+	if err != nil {
+		return service.Spec{}, err
+	}
+	kubelets, err := kubeletCAs(in)
 	if err != nil {
 		return service.Spec{}, err
 	}
@@ -81,6 +87,7 @@ func (c Cluster) APIServer(in APIServer) (service.Spec, error) {
 		}
 	}
 	add(service.Public(host.CACert, in.Certificates.CA), "kubelet-certificate-authority")
+	add(service.Public(host.KubeletCAs, kubelets), "kubelet-certificate-authority")
 	add(service.Private(host.ServerKey, in.Certificates.ServerKey), "tls-private-key-file")
 	add(service.Public(host.ServerCert, in.Certificates.ServerCert), "tls-cert-file")
 	add(service.Private(host.ClientKey, in.Certificates.ClientKey), "kubelet-client-key")

@@ -2,6 +2,7 @@ package component
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/keyring"
@@ -36,4 +37,21 @@ func frontProxy(s keyring.Set) (keys.Derived, error) {
 		all.FrontProxyCA = append(all.FrontProxyCA, other.FrontProxyCA...)
 	}
 	return all, nil
+}
+
+// kubeletCAs gives nothing while the cluster's CA is the only one.
+func kubeletCAs(in APIServer) (text []byte, err error) {
+	if !in.JoinedNodes {
+		return nil, nil
+	}
+	text = slices.Concat(bytes.TrimSpace(in.Certificates.CA), []byte("\n"))
+	// In order of age, so that promoting a key changes nothing here.
+	for _, key := range in.Keys[keyring.KubeletServing].Keys {
+		ca, err := keys.ServingCA(key.Secret)
+		if err != nil {
+			return nil, err
+		}
+		text = append(text, ca.Cert...)
+	}
+	return text, nil
 }

@@ -39,6 +39,8 @@ const (
 	KeysFile    = StateDir + "/key-standings.json"
 	WebhookCert = StateDir + "/webhook.crt"
 	WebhookKey  = StateDir + "/webhook.key"
+	// KubeletCAs is CACert and the CA of joined nodes' serving certificates, from the first join token on.
+	KubeletCAs = StateDir + "/kubelet-cas.crt"
 	// JoinedDir holds the files of lib/claim.
 	JoinedDir = StateDir + "/joined"
 	// EncryptionKeys is the encryption configuration that Muster writes. While that

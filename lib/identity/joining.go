@@ -50,7 +50,10 @@ func (l *Ledger) JoinPolicy() claim.Policy {
 	}
 	for _, h := range l.Joiners() {
 		for _, t := range h.Tokens {
-			p.JoinTokens[t.ID()] = claim.Terms{Pool: h.Application(), MaxNodes: h.Invitation.MaxNodes, NamePattern: h.Invitation.NamePattern}
+			p.JoinTokens[t.ID()] = claim.Terms{
+				Pool: h.Application(), MaxNodes: h.Invitation.MaxNodes, NamePattern: h.Invitation.NamePattern,
+				Issued: t.Issued, Expires: t.Terms.Expires, Superseded: t.State != Active,
+			}
 		}
 	}
 	return p

@@ -23,6 +23,10 @@ const (
 	Webhook Name = "webhook"
 	// Encryption encrypts the Secrets in etcd.
 	Encryption Name = "encryption"
+	// NodeClaims stamps the claims of joined nodes.
+	NodeClaims Name = "node-claims"
+	// KubeletServing seeds the CA of joined nodes' serving certificates.
+	KubeletServing Name = "kubelet-serving"
 )
 
 // SecretSize is the length of every secret but the service-account key, in bytes.
@@ -48,6 +52,10 @@ var Purposes = []Purpose{
 	{Name: Webhook},
 	// Older backups of etcd still open.
 	{Name: Encryption, KeepsRetired: true},
+	// The daemons stamp every claim again meanwhile.
+	{Name: NodeClaims, Grace: time.Minute},
+	// A serving certificate lasts a day.
+	{Name: KubeletServing, Grace: 25 * time.Hour},
 }
 
 // Names returns the name of every purpose.

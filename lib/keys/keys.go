@@ -104,13 +104,22 @@ func Derive(secret []byte) (Derived, error) {
 	cert := template(FrontProxyName, key)
 	cert.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
 	proxy, err := sign(cert, key, proxyCA.cert, proxyCA.key)
-	return Derived{FrontProxyCA: proxyCA.pem, FrontProxy: proxy, ClientCA: clientCA.pem}, err
+	return Derived{FrontProxyCA: proxyCA.pem.Cert, FrontProxy: proxy, ClientCA: clientCA.pem.Cert}, err
+}
+
+// ServingCA returns the CA of joined nodes' serving certificates that follows from a secret.
+func ServingCA(secret []byte) (Pair, error) {
+	if len(secret) == 0 {
+		return Pair{}, errors.New("cannot derive the kubelets' serving CA without its secret")
+	}
+	ca, err := deriveAuthority(secret, "muster-kubelet-serving-ca")
+	return ca.pem, err
 }
 
 type authority struct {
 	cert *x509.Certificate
 	key  *ecdsa.PrivateKey
-	pem  []byte
+	pem  Pair
 }
 
 func deriveAuthority(secret []byte, name string) (authority, error) {
@@ -122,7 +131,7 @@ func deriveAuthority(secret []byte, name string) (authority, error) {
 	cert.IsCA, cert.MaxPathLenZero = true, true
 	cert.KeyUsage |= x509.KeyUsageCertSign
 	pair, err := sign(cert, key, cert, key)
-	return authority{cert, key, pair.Cert}, err
+	return authority{cert, key, pair}, err
 }
 
 func deriveKey(secret []byte, name string) (*ecdsa.PrivateKey, error) {

@@ -37,23 +37,21 @@ type Feed[T any] struct {
 // List hands over every object, holding only one page at a time. It returns the
 // version from which to Watch.
 func (f Feed[T]) List(ctx context.Context, c *Client, each func(T)) (version string, err error) {
-	query := url.Values{"limit": {pageSize}, "fieldSelector": {f.Fields}}
-	for {
+	err = eachPage(f.Path, url.Values{"fieldSelector": {f.Fields}}, func(path string) (string, error) {
 		var page struct {
 			Metadata struct{ Continue, ResourceVersion string }
 			Items    []T
 		}
-		if err := c.get(ctx, f.Path+"?"+query.Encode(), &page); err != nil {
-			return "", errors.Annotatef(err, "cannot list %s", f.Path)
+		if err := c.get(ctx, path, &page); err != nil {
+			return "", err
 		}
 		for _, item := range page.Items {
 			each(item)
 		}
-		if page.Metadata.Continue == "" {
-			return page.Metadata.ResourceVersion, nil
-		}
-		query.Set("continue", page.Metadata.Continue)
-	}
+		version = page.Metadata.ResourceVersion
+		return page.Metadata.Continue, nil
+	})
+	return version, errors.Annotatef(err, "cannot list %s", f.Path)
 }
 
 // Watch hands over every change after version, in order, until it fails or ctx

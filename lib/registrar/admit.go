@@ -117,6 +117,8 @@ func (b *book) join(id, joinToken string, asked claim.Claim, v view) (claim.Memb
 		return m, claim.Refuse(claim.NamePattern, "the name %s does not match the join token's name-pattern %s: join under a name that does", name, terms.NamePattern)
 	case v.Bars(m):
 		return m, claim.Refuse(claim.Barred, "%s was revoked with reissue=false: run rotate-tokens for it to let it join again", m.Holder())
+	case holder == nil && b.claims[name] != nil && !b.claims[name].sound && b.claims[name].member.Accepted():
+		return m, claim.Refuse(claim.NameTaken, "a claim that cannot be verified holds the name %s: run `kubectl delete joinednode %[1]s`", name)
 	case holder == nil:
 	case holder.Newest().Digests != asked.Spec.Tokens && holder.Pool != m.Pool:
 		return m, claim.Refuse(claim.OtherPool, "node %s is in pool %s, and the join token is for %s: join under another name, or delete that Node", name, holder.Pool, m.Pool)

@@ -15,6 +15,9 @@ var (
 	nodeFeed  = kube.Feed[NodeObject]{Path: "/api/v1/nodes"}
 )
 
+// unreadFor is how long a pending claim with an unknown stamp is left to a daemon that has its key.
+const unreadFor = 30 * time.Second
+
 // chore is one write to the API server.
 type chore struct {
 	// what is for the log. With the object's name and version, it identifies the chore.
@@ -100,6 +103,8 @@ func (b *book) sweep(v view) (chores []chore) {
 			chores = append(chores, deleteClaim("that no daemon admitted", name, s))
 		case b.isDead(s.member, v) && (known == nil || s.sound && isLater(s.member, known)):
 			chores = append(chores, deleteClaim("that has ended", name, s))
+		case known == nil && !s.sound && !s.member.Accepted() && b.hasPassed(unreadFor, s.seen, v):
+			chores = append(chores, deleteClaim("that no daemon has granted", name, s))
 		case known == nil || s.member != known:
 		case v.stateOf(known.Newest(), lifeIn(known.Pool)) == Expired:
 			chores = append(chores, deleteClaim("whose tokens have expired", name, s))

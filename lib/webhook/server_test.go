@@ -49,10 +49,11 @@ func (u *unit) serve() *daemon {
 	t, dir := u.t, u.t.TempDir()
 	d := &daemon{unit: u, logFile: filepath.Join(dir, "log"), config: webhook.Config{
 		StoreConfig: u.StoreConfig, CertFile: filepath.Join(dir, "tls.crt"), KeyFile: filepath.Join(dir, "tls.key"),
-		ForwardFile: filepath.Join(dir, "forward-url"), PoolsFile: filepath.Join(dir, "pools.yaml"),
+		ForwardFile: filepath.Join(dir, "forward-url"),
 		ExpiryFiles: []string{filepath.Join(dir, "server.crt"), filepath.Join(dir, "missing.crt")}, ChangesFile: filepath.Join(dir, "changes.json"),
 		KeysFile: filepath.Join(dir, "keys.json"),
 	}}
+	d.config.PoolsFile = filepath.Join(dir, "pools.yaml")
 	log, err := os.Create(d.logFile)
 	require.NoError(t, err)
 	d.config.Log = slog.New(slog.NewTextHandler(log, nil))

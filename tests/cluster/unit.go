@@ -13,6 +13,7 @@ import (
 
 	"github.com/juju/errors"
 
+	"github.com/muster-charm/muster/lib/claim"
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/kubeconfig"
 	"github.com/muster-charm/muster/lib/token"
@@ -83,6 +84,7 @@ func (c *Cluster) On(u *juju.Unit) *ControlPlane {
 func (cp *ControlPlane) RestartWebhook() {
 	config := webhook.StoreConfig{TokenFile: cp.Host.Path(host.TokenFile), GuardFile: cp.Host.Path(host.GuardFile), Now: cp.cluster.Now}
 	config.RevokedFiles = []string{cp.Host.Path(webhook.RevokedInMemory), cp.Host.Path(webhook.RevokedOnDisk)}
+	config.JoinedDir, config.PoolsFile = cp.Host.Path(host.JoinedDir), cp.Host.Path(host.PoolsFile)
 	cp.onlooker = webhook.NewStore(config)
 	config.UsageFile = cp.Host.Path(host.UsageFile)
 	cp.store = webhook.NewStore(config)
@@ -196,7 +198,10 @@ func (cp *ControlPlane) counting(run func(string, ...string) ([]byte, error)) fu
 }
 
 // notByHooks holds what Juju and the running services write.
-var notByHooks = []string{"/var/lib/juju", "/var/log", host.CDKDir + "/audit/audit.log", host.UsageFile, host.StateDir + "/.usage.json.new"}
+var notByHooks = []string{
+	"/var/lib/juju", "/var/log", host.CDKDir + "/audit/audit.log", host.UsageFile, host.StateDir + "/.usage.json.new",
+	host.JoinedDir + "/" + claim.CopyFile, host.JoinedDir + "/." + claim.CopyFile + ".new",
+}
 
 type fileStamp struct {
 	inode    uint64

@@ -40,7 +40,9 @@ type Feature struct {
 func (f Feature) Handlers() reactive.Schedule {
 	keeping := reactive.All(model.Leading, begun)
 	return reactive.Schedule{
+		phase.Services: {{Name: "give-daemon-keys", Gives: &keysGiven, When: reactive.All(model.Staying, begun), Run: reactive.With(ledger.Keys, giveKeys)}},
 		phase.Cluster: {
+			{Name: "open-joining", When: keeping, Run: model.UsingAPI(reactive.With3(f.API, f.WebhookCerts, f.NoDaemon, openJoining))},
 			{Name: "publish-join-settings", When: keeping, Run: model.UsingAPI(reactive.With2(f.API, f.settings, publishSettings))},
 			{Name: "keep-join-secrets", When: keeping, Run: model.UsingAPI(reactive.With2(f.API, ledger.Current, f.keepSecrets))},
 		},

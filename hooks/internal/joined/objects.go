@@ -7,9 +7,25 @@ import (
 
 	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/lib/claim"
+	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/kube"
 	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/templates"
 )
+
+// openJoining defines claims, and says who may make one and what admits it. The
+// claims outlast the daemon, so that they hold again if it comes back.
+func openJoining(u *reactive.Unit, client *kube.Client, certificates []byte, noDaemon bool) error {
+	set, err := templates.Joining("https://"+host.LocalAddress(u.Host.Ports.Webhook)+"/admit", certificates)
+	if err != nil {
+		return err
+	}
+	if noDaemon {
+		set.Leave = kube.Object.DefinesKind
+		return client.Discard(u.Context(), set)
+	}
+	return model.Ensure(u, client, set, "say who may join with create-join-token and revoke-tokens")
+}
 
 func (f Feature) settings(u *reactive.Unit) (claim.Settings, error) {
 	return reactive.Gather(u, func(g *reactive.Gathering) claim.Settings {

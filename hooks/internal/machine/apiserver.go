@@ -46,6 +46,9 @@ func (f Feature) apiServerInputs(u *reactive.Unit) (component.APIServer, error) 
 			NeedsPrivileged: reactive.Get(g, f.Network).Privileged || reactive.Get(g, f.Runtime).Nvidia,
 			WebhookCerts:    reactive.Get(g, webhookCert.Of).trusted(),
 		}
+		if l := reactive.Get(g, ledger.Served); l != nil {
+			server.JoinedNodes = l.Joining.Begun()
+		}
 		if ips := reactive.Get(g, model.OwnAddresses).NodeIPs; len(ips) > 0 {
 			server.AdvertiseAddress = ips[0]
 		}

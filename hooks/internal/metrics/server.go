@@ -76,7 +76,9 @@ func reachKubelets(h *host.Host, extra options.Args) (templates.Kubelets, error)
 	const flag = "kubelet-certificate-authority"
 	file := extra.Last(flag)
 	if _, overridden := extra[flag]; !overridden {
-		file = host.CACert
+		if file = host.KubeletCAs; !h.Exists(file) {
+			file = host.CACert
+		}
 	} else if file == "" {
 		return kubelets, nil
 	}
