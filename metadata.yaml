@@ -48,6 +48,8 @@ requires:
     interface: loadbalancer
   loadbalancer-internal:
     interface: loadbalancer
+  vault-kv:
+    interface: vault-kv
   # The rest are declared so that a cluster which uses them can be refreshed.
   # Relating one is reported in the unit's status.
   ceph-client:
@@ -56,8 +58,6 @@ requires:
     interface: keystone-credentials
   openstack:
     interface: openstack-integration
-  vault-kv:
-    interface: vault-kv
 
 peers:
   peer:

@@ -27,6 +27,7 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/systempods"
 	"github.com/muster-charm/muster/hooks/internal/takeover"
 	"github.com/muster-charm/muster/hooks/internal/unsupported"
+	"github.com/muster-charm/muster/hooks/internal/vault"
 	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/lib/reactive"
 )
@@ -40,7 +41,7 @@ var tokens = ledger.Feature{
 	RotateUser: kubeconfigs.RotateUser,
 }
 
-var atRest = encryption.Feature{API: machine.API, LastFile: machine.EncryptionFile, Outside: encryption.NoOutside}
+var atRest = encryption.Feature{API: machine.API, LastFile: machine.EncryptionFile, Outside: vault.Key}
 
 var access = rights.Feature{API: machine.API, WebhookCerts: machine.WebhookCerts, NoDaemon: takeover.Leaving, Networks: relations.NetworkNames}
 
@@ -61,6 +62,7 @@ var features = []reactive.Feature{
 	related,
 	ha.Feature{API: machine.API, Inherited: takeover.Happened},
 	integrator.Feature{},
+	vault.Feature{Inherited: takeover.VaultLogin, LoggedIn: takeover.KeepVaultlockerWorking},
 	cos.Feature{},
 	machine.Feature{
 		Certificates: relations.Certificates, Etcd: relations.Etcd, Runtime: relations.Runtime,
@@ -82,7 +84,7 @@ var features = []reactive.Feature{
 	unsupported.Feature{API: machine.API, Inherited: takeover.MadeAddon},
 	takeover.Feature{
 		API: machine.API, Services: machine.Services, Attached: machine.Attached,
-		Running: machine.Running, CanDecrypt: machine.CanDecryptSecrets, Readable: encryption.HandedBack,
+		Running: machine.Running, Readable: encryption.HandedBack,
 	},
 	atRest,
 	keys.Feature{API: machine.API, HasServer: machine.HasServer, AdmissionRegistered: rights.Registered, Users: keyUsers},

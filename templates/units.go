@@ -44,6 +44,11 @@ func StockWebhookUnit(command []string) []byte {
 	return renderUnit("stock-webhook.service", commandLine(command))
 }
 
+// FetchKeyUnit returns the systemd unit that gets the API server's key from Vault.
+func FetchKeyUnit(command []string) []byte {
+	return renderUnit("muster-fetch-key.service", commandLine(command))
+}
+
 // WebhookSocket returns the systemd unit that holds the webhook's port.
 func WebhookSocket(address string) []byte { return renderUnit("muster-webhook.socket", address) }
 

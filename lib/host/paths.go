@@ -47,6 +47,9 @@ const (
 	// holds Vault's key it is kept elsewhere, and EncryptionOutline has the rest of it.
 	EncryptionKeys    = StateDir + "/encryption.yaml"
 	EncryptionOutline = StateDir + "/encryption-outline.yaml"
+	VaultAccess       = StateDir + "/vault.json"
+	// VaultEncryptionConfig holds Vault's key. It is in memory, in the one such folder that the snap may read.
+	VaultEncryptionConfig = "/run/snap.kube-apiserver/encryption.yaml"
 	// StockKubeconfig links to AdminKubeconfig for as long as the webhook is to
 	// accept the stock charm's token Secrets too.
 	StockKubeconfig = StateDir + "/stock-kubeconfig"

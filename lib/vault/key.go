@@ -39,6 +39,9 @@ type Session struct {
 	mount  string
 }
 
+// URL names the server that gave the session.
+func (s *Session) URL() string { return s.client.servers[0].URL }
+
 // Path is where the key lies in Vault.
 func (s *Session) Path() string { return s.mount + "/kv/app" }
 

@@ -33,6 +33,7 @@ func TestATakeoverAndTheWayBack(t *testing.T) {
 	site := stock.Deploy(t, stock.Options{Options: cluster.Options{Mode: cluster.Packed, Name: "kubernetes-control-plane", Units: 2}, Encrypted: true})
 	metal, vm := site.AddPool("metal", 1), site.AddPool("vm", 1)
 	vm.Schemas = []int{0, 1}
+	site.Vault, _ = site.AddVault(1)
 	site.Settle()
 	leader, follower, workers := site.CP(0), site.CP(1), []*charms.Worker{metal.Worker(0), vm.Worker(0)}
 	old := site.Age()

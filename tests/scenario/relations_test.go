@@ -250,7 +250,7 @@ func TestWhatIsNotSupportedIsNamedInTheStatus(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Mode: cluster.Bare})
 	cp := c.Leader()
 	for endpoint, kind := range map[string]string{
-		"vault-kv": "vault-kv", "ceph-client": "ceph-client", "openstack": "openstack-integration", "keystone-credentials": "keystone-credentials",
+		"ceph-client": "ceph-client", "openstack": "openstack-integration", "keystone-credentials": "keystone-credentials",
 	} {
 		peer := juju.MustParseCharm(fmt.Sprintf("name: peer\nprovides: {client: {interface: %s}}", kind))
 		c.Deploy(endpoint, peer.With(func(*juju.Context) error { return nil }), 1)

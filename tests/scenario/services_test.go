@@ -290,22 +290,6 @@ func TestTheRestartActionRestartsTheControlPlane(t *testing.T) {
 	assert.Contains(t, cluster.Start(t, cluster.Options{}).CP(0).Run("restart", nil).Failure, "yet to start")
 }
 
-func TestVaultWithoutItsEncryptionFileKeepsTheServerAsItIs(t *testing.T) {
-	t.Parallel()
-	c := startServices(t, cluster.Options{Config: map[string]string{"encrypt-secrets": "false"}})
-	cp := c.CP(0)
-	vault := juju.MustParseCharm("name: vault\nprovides: {secrets: {interface: vault-kv}}")
-	c.Deploy("vault", vault.With(func(*juju.Context) error { return nil }), 1)
-	c.Relate("cp:vault-kv", "vault:secrets")
-	cp.WriteFile(host.EncryptionConfig, encryptionFile("secrets", "k", "identity"))
-	c.Settle()
-	assert.Contains(t, cp.Machine.Command("kube-apiserver"), "--encryption-provider-config="+cp.Host.Path(host.EncryptionConfig))
-
-	require.NoError(t, os.Remove(cp.Host.Path(host.EncryptionConfig)))
-	assert.Empty(t, restartedBy(c, cp, func() { cp.UpdateStatus() }))
-	assertUnitStatus(t, cp, hooktool.Blocked, "vault-kv is related but")
-}
-
 func TestRemovalStopsEverythingAndLeavesNoSecret(t *testing.T) {
 	t.Parallel()
 	c := startServices(t, cluster.Options{Units: 2})

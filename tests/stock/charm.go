@@ -38,6 +38,7 @@ func (s *Site) dispatch(c *juju.Context) error {
 		s.Advance(2 * time.Second)
 	}
 	h := hook{unit: s.unit(c.Unit), tools: c.Client(), leads: c.Unit.IsLeader()}
+	h.useVault(c.Environ()["JUJU_MODEL_UUID"])
 	status := hooktool.Status{State: hooktool.Waiting, Message: "Waiting for relations"}
 	if h.reconcile() {
 		status = hooktool.Status{State: hooktool.Active, Message: "Ready"}

@@ -138,7 +138,7 @@ func (u *unit) startAPIServer(stale bool, flags ...string) (restarted bool) {
 		"requestheader-client-ca-file": host.CACert, "proxy-client-cert-file": host.ClientCert, "proxy-client-key-file": host.ClientKey,
 	}
 	if u.options.Encrypted {
-		key := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("k", 32)))
+		key := base64.StdEncoding.EncodeToString([]byte(EncryptionKey))
 		u.write(host.EncryptionConfig, fmt.Sprintf(`kind: EncryptionConfig
 apiVersion: v1
 resources: [{resources: [secrets], providers: [{aescbc: {keys: [{name: key1, secret: %q}]}}, {identity: {}}]}]

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/tests/charms"
 	"github.com/muster-charm/muster/tests/cluster"
 	"github.com/muster-charm/muster/tests/juju"
 )
@@ -36,6 +37,8 @@ type Site struct {
 	*cluster.Cluster
 	// Hook is the hook or action of Muster's that is running, if any.
 	Hook *juju.Context
+	// Vault has to be set before the first hook of a vault-kv relation, which needs Encrypted.
+	Vault *charms.Vault
 
 	t       cluster.TB
 	options Options

@@ -21,9 +21,6 @@ type Feature struct {
 	Outside reactive.Input[encryption.Outside]
 }
 
-// NoOutside is the Outside of a charm that knows no Vault.
-func NoOutside(*reactive.Unit) (encryption.Outside, error) { return encryption.Outside{}, nil }
-
 // Handlers implements reactive.Feature.
 func (f Feature) Handlers() reactive.Schedule {
 	return reactive.Schedule{

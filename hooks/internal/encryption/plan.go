@@ -51,8 +51,10 @@ type wish struct {
 
 func (f Feature) wish(u *reactive.Unit, l *identity.Ledger) (wish, error) {
 	return reactive.Gather(u, func(g *reactive.Gathering) wish {
-		outside := reactive.Get(g, f.Outside)
-		return wish{reactive.Get(g, model.RawOptions).EncryptSecrets && !outside.Related && l.Takeover.Leaving == 0, outside}
+		// The stock charm has Vault's key only where it has made a file of its own.
+		outside, staying := reactive.Get(g, f.Outside), l.Takeover.Leaving == 0
+		outside.Related = outside.Related && staying
+		return wish{reactive.Get(g, model.RawOptions).EncryptSecrets && !outside.Related && staying, outside}
 	})
 }
 

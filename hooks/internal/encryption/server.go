@@ -41,7 +41,7 @@ func (f Feature) Fit(u *reactive.Unit, spec service.Spec) (service.Spec, error) 
 	spec.Reads = slices.DeleteFunc(slices.Clone(spec.Reads), func(path string) bool { return path == host.EncryptionConfig })
 
 	begun := start{Holding: s.Holding(), Path: s.path, Digest: s.Digest()}
-	begun.Operators, begun.Composed = s.operators, s.path == u.Host.Path(host.EncryptionKeys)
+	begun.Operators, begun.Composed = s.operators, isComposed(u.Host, s.path)
 	record, err := json.Marshal(begun)
 	// The record names the file from which a later hook may need a key. So that is written first, and others are removed last.
 	spec.Unsaved = append(s.files, service.Private(startRecord.Path, record))

@@ -58,13 +58,17 @@ func (f Feature) findEncryption(u *reactive.Unit) error {
 	if err != nil {
 		return reactive.Blocked("cannot tell how Secrets are encrypted: %v: restore it, or copy it from another unit", err)
 	}
-	last := start{Holding: c.Holding(), Path: path, Composed: path == u.Host.Path(host.EncryptionKeys)}
+	last := start{Holding: c.Holding(), Path: path, Composed: isComposed(u.Host, path)}
 	last.Operators = !c.Plain() || path != "" && path != stock && !last.Composed
 	if err := startRecord.Save(u.Host, last); err != nil {
 		return err
 	}
 	found.Set(u, struct{}{})
 	return nil
+}
+
+func isComposed(h *host.Host, path string) bool {
+	return path == h.Path(host.EncryptionKeys) || path == h.Path(host.VaultEncryptionConfig)
 }
 
 // readConfig takes a path as the API server does. The empty one gives no encryption.

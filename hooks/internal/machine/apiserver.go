@@ -8,7 +8,6 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/lib/component"
-	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/options"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/service"
@@ -56,18 +55,6 @@ func (f Feature) apiServerInputs(u *reactive.Unit) (component.APIServer, error) 
 	})
 }
 
-// CanDecryptSecrets keeps a server from starting without the key to what Vault encrypted.
-func CanDecryptSecrets(u *reactive.Unit) error {
-	if u.Host.Exists(host.EncryptionConfig) {
-		return nil
-	}
-	if related, err := model.IsRelated(u, "vault-kv"); !related {
-		return err
-	}
-	return reactive.Blocked("cannot configure the API server: vault-kv is related but %s is missing: "+
-		"unseal Vault and start vaultlocker, or copy the file from another unit", host.EncryptionConfig)
-}
-
 func (f Feature) planAPIServer(u *reactive.Unit) (*change, error) {
 	shared, err := f.sharedInputs(u)
 	if err != nil {
@@ -77,7 +64,7 @@ func (f Feature) planAPIServer(u *reactive.Unit) (*change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := reactive.All(CanDecryptSecrets, reactive.Has(ledger.OwnTokens), f.MayRestart)(u); err != nil {
+	if err := reactive.All(reactive.Has(ledger.OwnTokens), f.MayRestart)(u); err != nil {
 		return nil, err
 	}
 	release, err := planRelease(u, string(shared.Options.Channel))

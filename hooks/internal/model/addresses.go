@@ -89,6 +89,26 @@ var OwnAddresses = reactive.Fact(func(u *reactive.Unit) (Addresses, error) {
 	return Addresses{NodeIPs: nodeIPs, Ingress: all[0], Public: public, All: all}, nil
 })
 
+// BindAddress is the unit's own address on an endpoint's binding.
+func BindAddress(u *reactive.Unit, endpoint string) (string, error) {
+	network, err := u.Juju.Network(endpoint)
+	if err != nil {
+		return "", err
+	}
+	raw, err := RawOptions(u)
+	if err != nil {
+		return "", err
+	}
+	for _, device := range network.BindAddresses {
+		for _, address := range device.Addresses {
+			if address.Value != "" && !isAmong(address.Value, raw.HAClusterVIP) {
+				return address.Value, nil
+			}
+		}
+	}
+	return "", reactive.Waiting("waiting for an IP address on the %s binding", endpoint)
+}
+
 // isAmong reports whether a list of IP addresses has one, however it is spelled.
 func isAmong(address, list string) bool {
 	ip, err := netip.ParseAddr(address)

@@ -20,9 +20,7 @@ type Feature struct {
 	Services reactive.Input[*service.Manager]
 	// Attached is the kubernetes resource, and Running what Muster has started.
 	Attached, Running reactive.Input[service.Release]
-	// CanDecrypt is unmet if the API server lacks the key to its Secrets.
-	CanDecrypt reactive.Condition
-	// Readable is unmet while the stock charm would lack it.
+	// Readable is unmet while the stock charm would lack the key to the Secrets.
 	Readable reactive.Condition
 }
 

@@ -45,7 +45,7 @@ func (f Feature) takeOverUnit(u *reactive.Unit) error {
 	if err := f.runsKnownKubernetes(u, manager); err != nil {
 		return err
 	}
-	if err := reactive.All(hasEncryptionKey, f.CanDecrypt, hasSigningKey)(u); err != nil {
+	if err := reactive.All(hasEncryptionKey, hasSigningKey)(u); err != nil {
 		return err
 	}
 	local, err := localTokens(u)

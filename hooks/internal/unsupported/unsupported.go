@@ -15,7 +15,6 @@ var endpoints = []struct{ name, advice string }{
 	{"ceph-client", "deploy ceph-csi"},
 	{"keystone-credentials", "name a Keystone webhook in authn-webhook-endpoint"},
 	{"openstack", "deploy openstack-cloud-controller and cinder-csi"},
-	{"vault-kv", "no key is read from Vault, or stored there"},
 }
 
 // Feature is the handlers that say so, and what they need of others.
