@@ -22,6 +22,42 @@ list-identities:
     state:
       type: string
       description: "Only tokens in this state: `pending`, `active`, `retiring`, `overdue` or `expired`."
+    group:
+      type: string
+      description: Only tokens in this group, such as `system:masters`.
+    at:
+      type: [string, integer]
+      description: |
+        List instead the tokens that worked at a past time, each with the id of the
+        action that issued it. Give a date in UTC such as `2026-03-03`, for any moment
+        of that day; a time such as `2026-03-03T14:30:00Z`; or how long ago, such as `36h`.
+    format:
+      type: string
+      default: table
+      description: "`table`, `json`, `yaml` or `csv`."
+  additionalProperties: false
+
+list-events:
+  description: |
+    List what has happened to tokens and keys, oldest first, and check that no line
+    of the audit trail was removed or altered. Runs on any unit. A listing past
+    100 kB is cut short, and written whole to a file on the unit.
+  params:
+    since:
+      type: [string, integer]
+      description: "Only events from this time on: a date in UTC such as `2026-03-03`, a time such as `2026-03-03T14:30:00Z`, or how long ago, such as `36h`."
+    until:
+      type: [string, integer]
+      description: Only events up to this time. A date takes in the whole of that day.
+    holder:
+      type: string
+      description: Only the events of this unit, joined node, application, person or key.
+    token-id:
+      type: string
+      description: Only the events of the token with this id.
+    group:
+      type: string
+      description: Only the events of tokens in this group, such as `system:masters`.
     format:
       type: string
       default: table

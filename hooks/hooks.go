@@ -26,6 +26,7 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/storage"
 	"github.com/muster-charm/muster/hooks/internal/systempods"
 	"github.com/muster-charm/muster/hooks/internal/takeover"
+	"github.com/muster-charm/muster/hooks/internal/trail"
 	"github.com/muster-charm/muster/hooks/internal/unsupported"
 	"github.com/muster-charm/muster/hooks/internal/vault"
 	"github.com/muster-charm/muster/lib/keyring"
@@ -59,6 +60,7 @@ var features = []reactive.Feature{
 	people.Feature{Kubeconfigs: kubeconfigs, Revoke: tokens.Revoke},
 	inventory.Feature{API: machine.API},
 	diagnosis.Feature{API: machine.API, Services: machine.Services, KeyRotations: keys.Rotations},
+	trail.Feature{},
 	related,
 	ha.Feature{API: machine.API, Inherited: takeover.Happened},
 	integrator.Feature{},

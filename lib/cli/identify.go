@@ -68,7 +68,7 @@ func identify(ctx context.Context, s streams, args []string, format listing.Form
 		if len(faults) == 0 {
 			return errors.Errorf("the token is not in %s", file.path)
 		}
-	} else if err := listing.Identities.Write(s.out, slices.Values(entries), format); err != nil {
+	} else if err := writeListing(s.out, listing.Identities, format, slices.Values(entries)); err != nil {
 		return err
 	}
 	if len(faults) > 0 {
@@ -103,17 +103,18 @@ func (s source) endedTokens(ids map[string]bool) (map[string]listing.Entry, erro
 		return nil, nil
 	}
 	ended, issued := map[string]listing.Entry{}, map[string]time.Time{}
-	err := audit.At(s.beside(host.AuditFile)).Read(func(line audit.Line) {
+	err := audit.At(s.beside(host.AuditFile)).Source().Read(func(line audit.Line) bool {
 		switch {
 		case !ids[line.TokenID]:
 		case line.Event == identity.Issued:
 			issued[line.TokenID] = line.Time
-		case line.Event == identity.Retired || line.Event == identity.Revoked:
+		case line.Event.Ends():
 			ended[line.TokenID] = listing.Entry{
-				Holder: line.Holder, Role: string(line.Role), TokenID: line.TokenID, State: string(line.Event),
+				Holder: line.Holder, Role: string(line.Role), User: line.User, Groups: line.Groups, TokenID: line.TokenID, State: string(line.Event),
 				Issued: issued[line.TokenID], Expires: line.Time, Note: line.Reason,
 			}
 		}
+		return true
 	})
 	if errors.Is(err, syscall.ENOTDIR) { // A file named muster beside the token file is the binary.
 		err = nil

@@ -4,8 +4,12 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"io"
+	"iter"
+	"os"
 
 	"github.com/juju/errors"
+	"golang.org/x/sys/unix"
 
 	"github.com/muster-charm/muster/lib/listing"
 	"github.com/muster-charm/muster/lib/tokenfile"
@@ -39,6 +43,16 @@ func withFormat(run func(context.Context, streams, []string, listing.Format) err
 	}
 }
 
+// writeListing fits a table to a terminal. Elsewhere each row stays on one line, for grep and awk.
+func writeListing[T any](out io.Writer, layout listing.Layout[T], format listing.Format, rows iter.Seq[T]) error {
+	if file, isFile := out.(*os.File); isFile {
+		if size, err := unix.IoctlGetWinsize(int(file.Fd()), unix.TIOCGWINSZ); err == nil && size.Col > 0 {
+			layout = layout.Within(max(int(size.Col), 80))
+		}
+	}
+	return layout.Write(out, rows, format)
+}
+
 func list(_ context.Context, s streams, args []string, format listing.Format) error {
 	file, err := readSource(args, tokenfile.Parse)
 	if err != nil {
@@ -48,7 +62,7 @@ func list(_ context.Context, s streams, args []string, format listing.Format) er
 	if len(file.Rows) == 0 && file.FaultCount > 0 {
 		return errors.Errorf("cannot read %s: no line is a row", file.path)
 	}
-	return listing.Identities.Write(s.out, file.describe(file.Rows, s.err), format)
+	return writeListing(s.out, listing.Identities, format, file.describe(file.Rows, s.err))
 }
 
 func check(_ context.Context, s streams, args []string) error {

@@ -64,9 +64,11 @@ type Mention struct {
 	Role    Role      `json:"role"`
 	Expires time.Time `json:"expires,omitzero"`
 	// The ledger keeps User and Groups only in the event that ends the token, as
-	// it has no room to hold them twice. EventsAfter fills in the others.
+	// it has no room to hold them twice. FullEvents fills in the others.
 	User   string   `json:"user,omitempty"`
 	Groups []string `json:"groups,omitempty"`
+	// Issued is set only in that event.
+	Issued time.Time `json:"issued,omitzero"`
 }
 
 // maxOldEvents bounds what is kept for a unit that is behind.
@@ -87,7 +89,7 @@ func (d *Draft) record(action Action, h *Holder, t Token, reason string) {
 		if before := d.from.Holder(h.Key); before != nil && t.Born <= d.committed {
 			subject = before.subject(t) // A holder's new name is what ends some tokens.
 		}
-		mention.User, mention.Groups = subject.User, subject.Groups
+		mention.User, mention.Groups, mention.Issued = subject.User, subject.Groups, t.Issued
 	}
 	d.addEvent(action, h.Name, reason, mention)
 }
@@ -123,14 +125,12 @@ func (d *Draft) pruneEvents() {
 	d.Events = d.Events[first:]
 }
 
-// EventsAfter returns the events of the generations after the given one, with
-// the user and the groups of each token.
-func (l *Ledger) EventsAfter(generation uint64) []Event {
-	first := slices.IndexFunc(l.Events, func(e Event) bool { return e.Generation > generation })
-	if first < 0 {
+// FullEvents returns the events, with the user and the groups of each token.
+func (l *Ledger) FullEvents() []Event {
+	if len(l.Events) == 0 {
 		return nil
 	}
-	events := slices.Clone(l.Events[first:])
+	events := slices.Clone(l.Events)
 	subjects := map[string]Subject{}
 	for _, e := range events {
 		for _, m := range e.Tokens {

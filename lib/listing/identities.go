@@ -1,6 +1,9 @@
 package listing
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Entry describes one token.
 type Entry struct {
@@ -10,6 +13,10 @@ type Entry struct {
 	Issued, Expires, LastUsed       time.Time
 	// Note is a remark such as "shared", or the reason for a person's token.
 	Note string
+	// Only a listing of the past has these: when the token was retired or
+	// revoked, and the Juju action that issued it.
+	Ended            time.Time
+	Action, ActionID string
 }
 
 // Identities is the layout of every listing of tokens.
@@ -28,4 +35,14 @@ var Identities = Layout[Entry]{
 		Text("note", func(e Entry) string { return e.Note }).OmitEmpty(),
 	},
 	InTable: []string{"holder", "role", "token-id", "state", "issued", "expires", "last-used", "user", "groups", "note"},
+}
+
+// PastIdentities is Identities for a past time.
+var PastIdentities = Layout[Entry]{
+	Columns: slices.Concat(Identities.Columns, []Column[Entry]{
+		Time("ended", func(e Entry) time.Time { return e.Ended }),
+		Text("action", func(e Entry) string { return e.Action }),
+		Text("action-id", func(e Entry) string { return e.ActionID }),
+	}),
+	InTable: []string{"holder", "role", "token-id", "state", "issued", "action-id", "ended", "expires", "user", "groups", "note"},
 }

@@ -179,18 +179,6 @@ func cut(text string, room int) (head, rest string) {
 	return strings.TrimRight(text[:end], " "), strings.TrimLeft(text[end:], " ")
 }
 
-// Wrap breaks each line of text that is wider than Width. What is carried over is indented by so many spaces.
-func Wrap(text string, spaces int) string {
-	lines := strings.Split(text, "\n")
-	for i := 0; i < len(lines); i++ {
-		if cellsOf(lines[i]) > Width {
-			head, rest := cut(lines[i], Width)
-			lines = slices.Replace(lines, i, i+1, head, strings.Repeat(" ", spaces)+rest)
-		}
-	}
-	return strings.Join(lines, "\n")
-}
-
 // cellsOf returns how wide a terminal shows text.
 func cellsOf(text string) (cells int) {
 	for _, r := range text {

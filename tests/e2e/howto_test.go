@@ -156,7 +156,7 @@ func (m manual) aTokenHasLeaked(t *testing.T) {
 	p.next("delete serviceaccount")
 	p.next("create serviceaccount")
 	m.Eventually("the service-account token is refused", func() bool { return !works(deployer) })
-	assert.Regexp(t, `(?s)"event":"issue.*"event":"revo.*found in a CI log`, p.next("audit.jsonl"))
+	assert.Regexp(t, `(?s) issued .* revoked .*found in a CI log`, p.next("list-events"))
 }
 
 // addAPool runs the page's kubectl lines. TestPoolsAreTrustworthy has the rest.
@@ -212,9 +212,8 @@ func (m manual) replaceAMachine(t *testing.T) {
 	p.next("add-unit")
 	m.WaitActive()
 	assert.Equal(t, 2, strings.Count(p.next("list-identities"), " current"))
-	p.next("audit.jsonl")
-	assert.Contains(t, m.read(t, "audit-0.jsonl"), lost.Kubelet.ID())
 	p.next("remove-unit")
+	assert.Contains(t, m.do(t, "juju run kubernetes-control-plane/leader list-events holder="+lost.Name), lost.Kubelet.ID())
 	cp := m.CP(1)
 	p.substitute("https://10.0.0.12:6443", strings.Replace(cp.Host.LocalAPIServer(), host.Loopback, cp.Address(), 1))
 	p.next("set-cluster")

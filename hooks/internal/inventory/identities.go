@@ -10,7 +10,6 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/hooks/internal/ledger"
-	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/listing"
 	"github.com/muster-charm/muster/lib/reactive"
@@ -23,6 +22,8 @@ type listParams struct {
 	Node        string         `json:"node"`
 	Role        identity.Role  `json:"role"`
 	State       identity.State `json:"state"`
+	Group       string         `json:"group"`
+	At          reactive.Text  `json:"at"`
 	Format      string         `json:"format"`
 }
 
@@ -39,30 +40,34 @@ func (f Feature) listIdentities(u *reactive.Unit, p listParams) (reactive.Result
 	if err := cmp.Or(ledger.RefuseTokens(u, l), p.check(u, l)); err != nil {
 		return nil, err
 	}
-	entries, err := p.entries(u, l)
+	var entries []listing.Entry
+	layout, results := listing.Identities, reactive.Results{}
+	if p.At != "" {
+		layout = listing.PastIdentities
+		entries, results, err = pastEntries(u, o, string(p.At), p.Node)
+	} else {
+		entries, err = presentEntries(u, l, p.Node)
+		if quarantined := p.quarantined(l); len(quarantined) > 0 {
+			results["quarantined"] = words.List(quarantined, words.InResult)
+		}
+		if barred := l.Joining.BarredNodes(); len(barred) > 0 {
+			results["barred"] = words.List(barred, words.InResult)
+		}
+	}
+	if err != nil {
+		return results, err
+	}
+	entries = slices.DeleteFunc(entries, func(e listing.Entry) bool { return !p.picks(e) })
+	text, rows, err := layout.Fit(entries, format, listing.MaxBytes)
 	if err != nil {
 		return nil, err
 	}
-	text, rows, err := listing.Identities.Fit(entries, format, listing.MaxBytes)
-	if err != nil {
-		return nil, err
+	results["identities"], results["count"] = text, strconv.Itoa(len(entries))
+	if results["control-plane"], err = f.describeServers(u, o); err != nil || rows == len(entries) {
+		return results, err
 	}
-	units, err := f.describeServers(u, o)
-	if err != nil {
-		return nil, err
-	}
-	results := reactive.Results{"identities": text, "count": strconv.Itoa(len(entries)), "control-plane": units}
-	if quarantined := p.quarantined(l); len(quarantined) > 0 {
-		results["quarantined"] = words.List(quarantined, words.InResult)
-	}
-	if barred := l.Joining.BarredNodes(); len(barred) > 0 {
-		results["barred"] = words.List(barred, words.InResult)
-	}
-	if rows < len(entries) {
-		results["truncated"] = "true"
-		results["file"], err = saveListing(u, entries, format)
-	}
-	return results, err
+	hideTokens(u, entries)
+	return results, saveListing(u, results, "identities", layout, format, slices.Values(entries))
 }
 
 func (p listParams) check(u *reactive.Unit, l *identity.Ledger) error {
@@ -71,6 +76,8 @@ func (p listParams) check(u *reactive.Unit, l *identity.Ledger) error {
 		return errors.Errorf("unknown role %q: choose from %s", p.Role, words.List(identity.Roles, words.InError))
 	case p.State != "" && !slices.Contains(identity.States, p.State):
 		return errors.Errorf("unknown state %q: choose from %s", p.State, words.List(identity.States, words.InError))
+	case p.At != "":
+		return nil // The holder may have left since.
 	}
 	for _, s := range []identity.Selector{{Unit: p.Unit}, {Application: p.Application}, {Node: p.Node}} {
 		if s.Single() && !s.PicksAny(ledger.Members(u, l)) {
@@ -82,7 +89,14 @@ func (p listParams) check(u *reactive.Unit, l *identity.Ledger) error {
 	return nil
 }
 
-func (p listParams) entries(u *reactive.Unit, l *identity.Ledger) ([]listing.Entry, error) {
+// picks lets a line of the first release through the filter on groups if it could be an administrator's.
+func (p listParams) picks(e listing.Entry) bool {
+	role := identity.Role(e.Role)
+	return wanted(p.Application, e.Application) && wanted(p.Unit, e.Holder) && wanted(p.Role, role) && wanted(p.State, identity.State(e.State)) &&
+		(p.Group == "" || slices.Contains(e.Groups, p.Group) || e.User == "" && (role == identity.User || role == identity.Admin))
+}
+
+func presentEntries(u *reactive.Unit, l *identity.Ledger, onNode string) ([]listing.Entry, error) {
 	lastUsed, err := ledger.LastUses(u)
 	if err != nil {
 		return nil, err
@@ -90,11 +104,7 @@ func (p listParams) entries(u *reactive.Unit, l *identity.Ledger) ([]listing.Ent
 	now := u.Now()
 	var entries []listing.Entry
 	for r := range ledger.Records(u, l) {
-		if node, _ := r.Holder.Node(); p.Node != "" && !strings.EqualFold(node, p.Node) {
-			continue
-		}
-		standing := r.StateAt(now)
-		if !wanted(p.Application, r.Holder.Application()) || !wanted(p.Unit, r.Holder.Name) || !wanted(p.Role, r.Role) || !wanted(p.State, standing) {
+		if node, _ := r.Holder.Node(); onNode != "" && !strings.EqualFold(node, onNode) {
 			continue
 		}
 		last := lastUsed[r.ID()]
@@ -103,7 +113,7 @@ func (p listParams) entries(u *reactive.Unit, l *identity.Ledger) ([]listing.Ent
 		}
 		entries = append(entries, listing.Entry{
 			Holder: r.Holder.Name, Application: r.Holder.Application(), Role: string(r.Role), User: r.User, Groups: r.Groups,
-			TokenID: r.ID(), State: string(standing), Issued: r.Issued, Expires: r.Expires(), LastUsed: last, Note: noteOn(r),
+			TokenID: r.ID(), State: string(r.StateAt(now)), Issued: r.Issued, Expires: r.Expires(), LastUsed: last, Note: noteOn(r),
 		})
 	}
 	return entries, nil
@@ -131,15 +141,17 @@ func noteOn(t identity.Record) string {
 	return string(t.Origin())
 }
 
-// saveListing writes the whole listing where `juju scp` can fetch it.
-func saveListing(u *reactive.Unit, entries []listing.Entry, format listing.Format) (string, error) {
-	whole, err := listing.Identities.Render(entries, format)
-	if err != nil {
-		return "", err
+// hideTokens does for the rows of a file what is done for every result.
+func hideTokens(u *reactive.Unit, entries []listing.Entry) {
+	for i := range entries {
+		e := &entries[i]
+		e.Groups = slices.Clone(e.Groups)
+		texts := []*string{&e.Holder, &e.User, &e.Note}
+		for j := range e.Groups {
+			texts = append(texts, &e.Groups[j])
+		}
+		for _, text := range texts {
+			*text = ledger.HideTokens(u, *text)
+		}
 	}
-	file := host.UbuntuHome + "/identities." + string(format)
-	if _, err := u.Host.WriteFile(file, []byte(ledger.HideTokens(u, whole)), 0o600); err != nil {
-		return "", err
-	}
-	return u.Host.Path(file), nil
 }

@@ -1,4 +1,4 @@
-// Package inventory tells the operator who holds which tokens, and what each
+// Package inventory tells the operator who holds or held which tokens, and what each
 // control-plane unit serves.
 package inventory
 
@@ -23,5 +23,5 @@ func (Feature) Handlers() reactive.Schedule {
 
 // Actions implements reactive.Feature.
 func (f Feature) Actions() []reactive.Action {
-	return []reactive.Action{reactive.NewAction("list-identities", f.listIdentities)}
+	return []reactive.Action{reactive.NewAction("list-identities", f.listIdentities), reactive.NewAction("list-events", listEvents)}
 }

@@ -55,7 +55,7 @@ func footprint(u *reactive.Unit, applications func(*identity.Ledger) []string) (
 		return "", err
 	}
 	for unit, bag := range in.Peers {
-		in.Peers[unit] = without(bag, ReportKey, lastUseKey)
+		in.Peers[unit] = without(bag, ReportKey, lastUseKey, TrailKey)
 	}
 	in.Applications, in.Ledger = applications(in.Ledger), in.Ledger.Frame()
 	digest := sha256.New()

@@ -16,6 +16,9 @@ import (
 	"github.com/muster-charm/muster/lib/words"
 )
 
+// TrailKey is where a unit's peer databag tells of its audit trail.
+const TrailKey = "muster-trail"
+
 // projection is what this unit's token file shows.
 type projection struct {
 	from    Opened
@@ -115,14 +118,24 @@ func (f Feature) project(u *reactive.Unit, o Opened, lagging []string) (_ projec
 	return p, nil
 }
 
+// News is what the ledger has for this unit's audit trail.
+func (o Opened) News(u *reactive.Unit) audit.News {
+	return audit.NewsOf(o.Ledger, u.Env.Unit, o.Before.Generation)
+}
+
 // remember notes a new generation. The trail goes first: a crash between the
-// two repeats a line, and loses none.
+// two loses no line.
 func (p projection) remember(u *reactive.Unit, content []byte) error {
-	events := p.from.Ledger.EventsAfter(p.from.Before.Generation)
-	for _, e := range events {
-		u.Changed(e.String())
+	news := p.from.News(u)
+	for _, e := range news.Events {
+		if e.Generation > news.Served {
+			u.Changed(e.String())
+		}
 	}
-	u.Report(audit.At(u.Host.Path(host.AuditFile)).Append(events))
+	head, err := audit.At(u.Host.Path(host.AuditFile)).Append(news)
+	if u.Report(err); head != "" {
+		u.Changed("the audit trail's head is " + string(head)) // Juju's log is out of this machine's reach.
+	}
 	c := p.copy()
 	if len(p.added) == 0 {
 		c.File = fileDigest(content)

@@ -47,6 +47,8 @@ func targets(m *metrics) []row {
 		atMost("", "No failed review during 100 reloads", "failed-reviews", 0, "%.0f failed"),
 		atMost("`list-identities` at 15,000 tokens", "Inside the 131,071 bytes of one result", "listing-bytes", hooktool.MaxArgument, "%.0f bytes"),
 		{"", "The whole listing in a file", fmt.Sprintf("%.0f of %.0f tokens", listed, tokens), listed == tokens},
+		atMost("`list-events` over a full trail, 200 MiB, in its slowest format", "5 s", "events-s", 5, "%.1f s (%.1f s for one token; %.1f s for `list-identities at=`)", m.of("one-token-s"), m.of("holders-s")),
+		atMost("", "100 MB resident", "events-resident-MB", 100, "%.0f MB"),
 		{"The packed charm", "10 MB or less", fmt.Sprintf("%.1f MB", charm), charm <= packer.MaxSize/megabyte},
 	}
 }

@@ -1,0 +1,158 @@
+package inventory
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/juju/errors"
+
+	"github.com/muster-charm/muster/hooks/internal/ledger"
+	"github.com/muster-charm/muster/lib/audit"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/listing"
+	"github.com/muster-charm/muster/lib/reactive"
+	"github.com/muster-charm/muster/lib/when"
+)
+
+// mostShown is more lines than fit in a result, in any format.
+const mostShown = listing.MaxBytes / 40
+
+type eventsParams struct {
+	Since   reactive.Text `json:"since"`
+	Until   reactive.Text `json:"until"`
+	Holder  string        `json:"holder"`
+	TokenID string        `json:"token-id"`
+	Group   string        `json:"group"`
+	Format  string        `json:"format"`
+}
+
+// history is this unit's trail, and the lines that its next hook will add.
+type history struct {
+	source   audit.Source
+	unlogged []audit.Line
+}
+
+func historyOf(u *reactive.Unit, o ledger.Opened) history {
+	trail := audit.At(u.Host.Path(host.AuditFile))
+	h := history{source: trail.Source()}
+	if o.Ledger != nil {
+		h.unlogged = trail.Unlogged(o.News(u))
+	}
+	return h
+}
+
+// listEvents needs no ledger, so it answers even when that cannot be opened.
+func listEvents(u *reactive.Unit, p eventsParams) (reactive.Results, error) {
+	format, err := listing.ParseFormat(p.Format)
+	if err != nil {
+		return nil, err
+	}
+	o, err := ledger.Open(u)
+	if err == nil {
+		err = ledger.RefuseTokens(u, o.Ledger)
+	} else {
+		err = reactive.FatalOnly(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	picks, err := audit.Query{Since: string(p.Since), Until: string(p.Until), Holder: p.Holder, TokenID: p.TokenID, Group: p.Group}.Filter(u.Now())
+	if err != nil {
+		return nil, err
+	}
+	h, count := historyOf(u, o), 0
+	var first []audit.Line
+	verdict, err := h.source.Check("", h.unlogged, func(line audit.Line) {
+		if picks(line) {
+			if count++; count <= mostShown {
+				first = append(first, line)
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	text, rows, err := audit.Layout.Fit(first, format, listing.MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	results := verdictResults(verdict)
+	results["events"], results["count"] = text, strconv.Itoa(count)
+	if rows == count {
+		return results, nil
+	}
+	var readErr error
+	err = saveListing(u, results, "events", audit.Layout, format, func(yield func(audit.Line) bool) {
+		more := true
+		visit := func(line audit.Line) bool {
+			more = !picks(line) || yield(line)
+			return more
+		}
+		readErr = h.source.Read(visit)
+		for i := 0; more && i < len(h.unlogged); i++ {
+			visit(h.unlogged[i])
+		}
+	})
+	return results, cmp.Or(readErr, err)
+}
+
+// verdictResults say how far an answer from the trail can be trusted.
+func verdictResults(v audit.Verdict) reactive.Results {
+	results := reactive.Results{"integrity": "intact"}
+	if len(v.Faults) > 0 {
+		results["integrity"] = "broken"
+	} else if len(v.Doubts) > 0 {
+		results["integrity"] = "unchecked"
+	}
+	if warnings := slices.Concat(v.Faults, v.Doubts, v.Gaps()); len(warnings) > 0 {
+		results["warning"] = strings.Join(warnings, "\n") + "\n"
+	}
+	if !v.Since.IsZero() {
+		results["known-since"] = v.Since.Format(time.RFC3339)
+	}
+	if v.End != "" {
+		results["head"] = string(v.End)
+	}
+	return results
+}
+
+// pastEntries returns the tokens that worked at a time, and what goes with that answer.
+func pastEntries(u *reactive.Unit, o ledger.Opened, at, onNode string) ([]listing.Entry, reactive.Results, error) {
+	span, err := when.ParseTime(at, u.Now())
+	if err != nil {
+		return nil, nil, errors.Annotate(err, "cannot use at")
+	}
+	if span.Start.After(u.Now()) {
+		return nil, nil, errors.Errorf("cannot use at: %s has yet to come; leave it out for the present", span.Start.Format(time.RFC3339))
+	}
+	h, past := historyOf(u, o), audit.PastAt(span)
+	verdict, err := h.source.Check("", h.unlogged, past.Add)
+	if err != nil {
+		return nil, nil, err
+	}
+	results := verdictResults(verdict)
+	since := cmp.Or(verdict.Since, u.Now().UTC())
+	if !since.Before(span.End) {
+		return nil, results, errors.Errorf("cannot tell who held tokens at %s: the audit trail of %s knows back to %s; give a later time, or ask another unit",
+			span.Start.Format(time.RFC3339), u.Env.Unit, since.Format(time.RFC3339))
+	}
+	if since.After(span.Start) {
+		results["warning"] += "the answer covers only the time from " + since.Format(time.RFC3339) + "\n"
+	}
+	if o.Ledger.Joining.Begun() {
+		results["warning"] += "joined nodes make their own tokens, so only those that still work or were revoked by name are listed\n"
+	}
+	entries := past.Entries(ledger.Records(u, o.Ledger))
+	if onNode == "" {
+		return entries, results, nil
+	}
+	holders := map[string]bool{}
+	for _, e := range entries {
+		holders[e.Holder] = holders[e.Holder] || strings.EqualFold(e.User, identity.NodeUserPrefix+onNode)
+	}
+	return slices.DeleteFunc(entries, func(e listing.Entry) bool { return !holders[e.Holder] }), results, nil
+}
