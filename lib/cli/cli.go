@@ -39,7 +39,7 @@ type command struct {
 	prepare func(*flag.FlagSet) action
 }
 
-var commands = []command{listCommand, checkCommand, identifyCommand, auditCommand, loginsCommand, serveCommand, joinCommand, renewCommand, fetchKeyCommand}
+var commands = []command{listCommand, checkCommand, identifyCommand, auditCommand, loginsCommand, etcdKeysCommand, serveCommand, joinCommand, renewCommand, fetchKeyCommand}
 
 // Run runs the command in args, which leaves out the program's name, and
 // returns its exit code. No message quotes an argument that it did not

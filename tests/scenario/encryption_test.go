@@ -315,3 +315,60 @@ func TestAClusterThatIsTakenOverIsEncryptedAndHandedBackInClear(t *testing.T) {
 		assert.Equal(t, []encryption.Ref{encryption.Clear}, w.held[cp.Name].Reads)
 	}
 }
+
+func TestARotatedEncryptionKeyIsKeptForReadingUntilAnUrgentRotation(t *testing.T) {
+	t.Parallel()
+	w := startEncrypted(t, nil)
+	first, before := w.stored, startsOf(w.Cluster, "kube-apiserver")
+	w.MustRun("rotate-keys", juju.Params{"key": "encryption"})
+	w.Settle()
+	w.requireSettled()
+	second := w.stored
+	assert.NotEqual(t, first, second)
+	assert.ElementsMatch(t, []encryption.Ref{second, first, encryption.Clear}, w.held["cp/1"].Reads)
+	assert.Equal(t, before+4, startsOf(w.Cluster, "kube-apiserver"))
+
+	w.MustRun("rotate-keys", juju.Params{"key": "encryption", "now": true})
+	w.Settle()
+	w.requireSettled()
+	assert.NotContains(t, []encryption.Ref{first, second}, w.stored)
+	for _, held := range w.held {
+		assert.Equal(t, []encryption.Ref{w.stored, encryption.Clear}, held.Reads)
+	}
+
+	w.set("encrypt-secrets", "false")
+	before = startsOf(w.Cluster, "kube-apiserver")
+	assert.Contains(t, w.MustRun("rotate-keys", juju.Params{"key": "encryption"})["affected"], "they stay as they are")
+	w.Settle()
+	assert.NotContains(t, w.MustRun("list-keys", juju.Params{"format": "json"})["keys"], "waiting-for")
+	assert.Equal(t, before, startsOf(w.Cluster, "kube-apiserver"))
+}
+
+func TestANewUnitWithoutTheInheritedKeyServesOnlyAfterARotation(t *testing.T) {
+	t.Parallel()
+	r := newStockRig(t, stock.Options{Options: cluster.Options{Unwatched: true}, Encrypted: true})
+	w := watchEncryption(t, r.Cluster)
+	inherited := w.stored
+	r.takeOver()
+	require.Equal(t, inherited, w.stored)
+	added := r.AddControlPlane()
+	r.Settle()
+	assertUnitStatus(t, added, hooktool.Blocked, "it lacks the aescbc key key1")
+	assert.Contains(t, added.Status.Message, "rotate-keys key=encryption")
+	assert.NotContains(t, w.held, added.Name)
+
+	r.act("rotate-keys", juju.Params{"key": "encryption"})
+	w.requireSettled()
+	assert.True(t, w.stored.IsMusters(), w.stored)
+
+	r.act("prepare-rollback", nil)
+	assertUnitStatus(t, added, hooktool.Blocked, "copy it from another unit")
+	assert.NotContains(t, r.Leader().Status.Message, "ready for the stock charm")
+	added.WriteFile(host.EncryptionConfig, r.Leader().ReadFile(host.EncryptionConfig))
+	r.UpdateStatus()
+	assert.Equal(t, inherited, w.stored)
+	for _, cp := range r.ControlPlanes() {
+		assert.Contains(t, cp.Status.Message, "ready for the stock charm")
+		assert.Contains(t, cp.Machine.Command(stock.APIServerUnit), encryptionFlag+cp.Host.Path(host.EncryptionConfig))
+	}
+}

@@ -83,7 +83,7 @@ func (f Feature) moveSecrets(u *reactive.Unit, l *identity.Ledger) error {
 		return err
 	}
 	if behind := reports.Behind(plan); len(behind) > 0 {
-		u.Warn("%s: waiting for %s to restart", doing, words.List(behind, words.InStatus))
+		u.Warn("%s: waiting for %s to load the keys", doing, words.List(behind, words.InStatus))
 		return nil
 	}
 	p, err := sharedProgress(u)
