@@ -51,7 +51,7 @@ var keyUsers = append([]ledger.KeyUser{
 	{Purpose: keyring.ServiceAccount, Applied: reactive.All(machine.ServerHasKeys, machine.ControllersHaveKeys)},
 	{Purpose: keyring.FrontProxy, Applied: machine.ServerHasKeys},
 	{Purpose: keyring.Webhook, Applied: machine.ServerHasKeys},
-	{Purpose: keyring.Encryption, Applied: reactive.All(machine.ServerHasKeys, atRest.OnActiveKey), Affected: atRest.Affected},
+	{Purpose: keyring.Encryption, Applied: machine.ServerHasKeys, Finish: atRest.AwaitRewrite, Affected: atRest.Affected},
 }, joined.KeyUsers(machine.ServerHasKeys)...)
 
 // features take their turns within each phase in this order.
@@ -88,8 +88,8 @@ var features = []reactive.Feature{
 		API: machine.API, Services: machine.Services, Attached: machine.Attached,
 		Running: machine.Running, Readable: encryption.HandedBack,
 	},
-	atRest,
 	keys.Feature{API: machine.API, HasServer: machine.HasServer, AdmissionRegistered: rights.Registered, Users: keyUsers},
+	atRest,
 	delivery.Feature{Cilium: relations.Cilium},
 }
 

@@ -75,16 +75,15 @@ func (w wish) key(p encryption.Plan, active keyring.Key, inherited encryption.Re
 	return p.Write
 }
 
-// OnActiveKey is met once no Secret is stored under a key that a rotation replaces.
-// What is in the operator's own configuration is theirs to replace.
-func (f Feature) OnActiveKey(u *reactive.Unit) error {
-	return reactive.With3(ledger.Current, ledger.Keys, lastStart, func(u *reactive.Unit, l *identity.Ledger, ring keyring.Ring, last start) error {
+// AwaitRewrite keeps a rotation from retiring a key that a Secret may be stored
+// under. What is in the operator's own configuration is theirs to replace.
+func (f Feature) AwaitRewrite(u *reactive.Unit, s keyring.Set) error {
+	return reactive.With2(ledger.Current, lastStart, func(u *reactive.Unit, l *identity.Ledger, last start) error {
 		w, err := f.wish(u, l)
-		active := ring[keyring.Encryption].Active()
 		replaced := func(key encryption.Ref) bool {
-			return key != encryption.MusterKey(active).Ref() && (key.IsMusters() || w.ring && !active.First)
+			return key != encryption.MusterKey(s.Active()).Ref() && (key.IsMusters() || w.ring)
 		}
-		if err == nil && !last.Operators && slices.ContainsFunc(l.Encryption.Needs(), replaced) {
+		if err == nil && s.Rotation.Step == keyring.Promote && !last.Operators && slices.ContainsFunc(l.Encryption.Needs(), replaced) {
 			return reactive.Waiting("waiting for the Secrets to be rewritten")
 		}
 		return err
