@@ -102,7 +102,7 @@ func TestUnitsChangeOverOneByOneInAnyOrder(t *testing.T) {
 			restarts := map[string]int{}
 			for _, cp := range r.ControlPlanes() {
 				cp.HoldCharm()
-				restarts[cp.Name] = cp.Machine.Starts(stock.APIServerUnit) + 1
+				restarts[cp.Name] = cp.Machine.Starts(stock.APIServerUnit) + 2 // The second begins to encrypt.
 			}
 			r.site.Refresh()
 			r.AfterHook(func(record *juju.Record) {
@@ -305,7 +305,7 @@ func TestATakeoverReadsWhatReleases119To128Leave(t *testing.T) {
 			assert.Equal(t, name, r.workers[0].Control.ClusterTag)
 			for i, cp := range r.ControlPlanes() {
 				assert.True(t, key == string(cp.ReadFile(host.ServiceAccountKey)), "%s has another key", cp)
-				assert.Equal(t, starts[i]+1, cp.Machine.Starts(stock.APIServerUnit), "restarts of %s", cp)
+				assert.Equal(t, starts[i]+2, cp.Machine.Starts(stock.APIServerUnit), "restarts of %s, of which the second begins to encrypt", cp)
 			}
 
 			r.rotateAway()
