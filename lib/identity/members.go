@@ -125,6 +125,7 @@ func (d *Draft) revokeMembers(k claim.Mark, reissue bool, reason string, out *Ou
 			return false
 		}
 		h := holderOf(m, d.now)
+		d.recordIssues(h)
 		for _, t := range h.Tokens {
 			d.record(Revoked, h, t, reason)
 		}
@@ -132,6 +133,18 @@ func (d *Draft) revokeMembers(k claim.Mark, reissue bool, reason string, out *Ou
 		out.count(h, len(h.Tokens))
 		return true
 	})
+}
+
+// recordIssues tells, at last, when a member made its tokens. Without that the
+// trail would show them as working at any time before their end.
+func (d *Draft) recordIssues(h *Holder) {
+	for pair := range slices.Chunk(h.Tokens, len(memberRoles)) {
+		e := Event{Time: pair[0].Issued.UTC().Truncate(time.Second), Generation: d.Generation, Action: Issued, Holder: h.Name, Reason: pair[0].Terms.Reason}
+		for _, t := range pair {
+			e.Tokens = append(e.Tokens, Mention{ID: t.ID(), Role: t.Role})
+		}
+		d.Events = append(d.Events, e)
+	}
 }
 
 // rotateMembers makes the tokens of those that k picks due. If it names a node, that may join again.

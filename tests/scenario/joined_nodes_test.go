@@ -15,13 +15,16 @@ import (
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/state"
 	"github.com/muster-charm/muster/lib/token"
-	"github.com/muster-charm/muster/lib/webhook"
 	"github.com/muster-charm/muster/tests/cluster"
 	"github.com/muster-charm/muster/tests/juju"
 )
 
 // No daemon runs in these scenarios. They give the hooks the copy that one would
-// write, and ask of the policy what one would. tests/e2e has the two together.
+// write, and show tokens to its store. tests/e2e has the two together.
+
+func tokenWith(id string) token.Value {
+	return token.Value("muster_" + id + "_" + strings.Repeat("s", 43))
+}
 
 // member returns a node that joins now.
 func (r rig) member(pool, node string, with token.Value) claim.Member {
@@ -31,7 +34,7 @@ func (r rig) member(pool, node string, with token.Value) claim.Member {
 		return id
 	}
 	generation := r.joinPolicy(r.Leader()).Generation
-	pair := claim.Pair{Digests: claim.Digests{Kubelet: claim.Digest{ID: id()}, Proxy: claim.Digest{ID: id()}}, Issued: r.Now(), Generation: generation}
+	pair := claim.Pair{Digests: claim.DigestsOf(tokenWith(id()), tokenWith(id())), Issued: r.Now(), Generation: generation}
 	return claim.Member{
 		ID: id(), Node: node, Pool: pool, JoinToken: with.ID(), Joined: r.Now(), Generation: generation,
 		Addresses: []string{"192.0.2.50"}, Pairs: []claim.Pair{pair},
@@ -43,14 +46,13 @@ func (r rig) daemonsSee(members ...claim.Member) {
 	for _, cp := range r.ControlPlanes() {
 		file := state.Record[claim.Copy]{Path: host.JoinedDir + "/" + claim.CopyFile}
 		require.NoError(r.t, file.Save(cp.Host, claim.Copy{Synced: r.Now(), Members: members}))
+		cp.RestartWebhook()
 	}
 }
 
-// ends reports whether a unit's daemon would refuse a member.
-func (r rig) ends(cp *cluster.ControlPlane, m claim.Member) bool {
-	listed, err := webhook.ReadRevocations(cp.Host.Path(webhook.RevokedInMemory))
-	require.NoError(r.t, err)
-	return r.joinPolicy(cp).Ends(m) || listed.Has(m.ID, token.Hash{})
+// ends reports whether a unit refuses both tokens of a member that its daemon has seen.
+func (rig) ends(cp *cluster.ControlPlane, m claim.Member) bool {
+	return !cp.Accepts(tokenWith(m.Newest().Kubelet.ID)) && !cp.Accepts(tokenWith(m.Newest().Proxy.ID))
 }
 
 func TestJoinedNodesAreShownBesideTheUnits(t *testing.T) {
@@ -58,6 +60,8 @@ func TestJoinedNodesAreShownBesideTheUnits(t *testing.T) {
 	r := newRig(t, cluster.Options{Mode: cluster.Full}, 1)
 	tok := r.invite(juju.Params{"pool": "web", "max-nodes": 9})
 	assert.Contains(t, r.Leader().Run("prune-nodes", nil).Failure, "cannot tell which nodes have joined")
+	early := r.Now().UTC().Format(time.RFC3339)
+	r.Advance(time.Minute)
 	a, b := r.member("web", "web-a", tok), r.member("web", "web-b", tok)
 	r.daemonsSee(b, a)
 	registerNode(r.Cluster, "web-a", `,"annotations":{"muster.juju.is/unit":"web/web-a"}`)
@@ -102,6 +106,8 @@ func TestJoinedNodesAreShownBesideTheUnits(t *testing.T) {
 	r.act("revoke-tokens", juju.Params{"node": "web-a", "reissue": false})
 	assert.Contains(t, diagnose("web-a"), "rotate-tokens node=web-a")
 	assert.Equal(t, "web-a", r.MustRun("list-identities", nil)["barred"])
+	assert.Len(t, r.list(r.Leader(), juju.Params{"node": "web-a", "at": a.Joined.UTC().Format(time.RFC3339)}), 2)
+	assert.Empty(t, r.list(r.Leader(), juju.Params{"node": "web-a", "at": early}))
 	assert.Equal(t, "web-a", r.act("prune-nodes", nil)["nodes"])
 }
 
@@ -115,6 +121,7 @@ func TestARevokedJoinedNodeStaysDead(t *testing.T) {
 	r.daemonsSee(a, b, c, stays)
 	r.UpdateStatus()
 	leader, follower := r.CP(0), r.CP(1)
+	require.False(t, r.ends(leader, a) || r.ends(follower, a))
 
 	// On the worst day: no API server, and no free space.
 	for _, cp := range r.ControlPlanes() {
@@ -131,6 +138,14 @@ func TestARevokedJoinedNodeStaysDead(t *testing.T) {
 	}
 	r.UpdateStatus()
 	assert.Contains(t, string(follower.ReadFile(host.AuditFile)), a.Newest().Kubelet.ID)
+
+	// Juju loses what the action wrote, and the daemon has yet to see the node.
+	unseen := r.member("gpu", "e", r.invite(juju.Params{"pool": "gpu"}))
+	leader.FailCommit()
+	require.Error(t, leader.Run("revoke-tokens", juju.Params{"application": "gpu"}).Err)
+	r.UpdateStatus()
+	r.daemonsSee(b, c, stays, unseen)
+	assert.True(t, r.ends(leader, unseen) && r.ends(follower, unseen))
 
 	// Juju's data is restored, and the leader is a unit that missed the revocation.
 	backup := r.Snapshot()

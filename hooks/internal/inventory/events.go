@@ -144,7 +144,7 @@ func pastEntries(u *reactive.Unit, o ledger.Opened, at, onNode string) ([]listin
 		results["warning"] += "the answer covers only the time from " + since.Format(time.RFC3339) + "\n"
 	}
 	if o.Ledger.Joining.Begun() {
-		results["warning"] += "joined nodes make their own tokens, so only those that still work or were revoked by name are listed\n"
+		results["warning"] += "joined nodes make their own tokens, so only those that still work or were revoked are listed\n"
 	}
 	entries := past.Entries(ledger.Records(u, o.Ledger))
 	if onNode == "" {
