@@ -283,11 +283,20 @@ user-delete:
 
 user-list:
   description: List the names of all users that hold a token.
+  params:
+    format:
+      type: string
+      description: "`table`, `json`, `yaml` or `csv`. Without it, the names on one line."
   additionalProperties: false
 
 # Pools and nodes.
 list-pools:
   description: Show each worker application with its units, the `pools` rules that match it, their result, its rights, and the units whose tokens others can read.
+  params:
+    format:
+      type: string
+      default: yaml
+      description: "`table`, `json`, `yaml` or `csv`."
   additionalProperties: false
 
 prune-nodes:
@@ -302,6 +311,10 @@ prune-nodes:
 # The cluster.
 namespace-list:
   description: List the cluster's namespaces.
+  params:
+    format:
+      type: string
+      description: "`table`, `json`, `yaml` or `csv`. Without it, the names on one line."
   additionalProperties: false
 
 namespace-create:

@@ -16,6 +16,7 @@ import (
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/join"
 	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/when"
 )
 
 var joinCommand = command{
@@ -69,12 +70,16 @@ the token file that muster join was given.`,
 // onNode declares the flags that join and renew share, and hands run the machine.
 func onNode(flags *flag.FlagSet, patience time.Duration, run func(context.Context, join.Machine) error) action {
 	dir := flags.String("dir", join.DefaultDir, "the `DIR` of the node's files")
-	timeout := flags.Duration("timeout", patience, "the `TIME` after which to stop waiting, or 0 for none")
+	timeoutText := flags.String("timeout", when.FormatDuration(patience), "the `TIME` after which to stop waiting, or 0 for none")
 	// A token that was typed in place of its file's name would come back in an error.
 	mask := token.NewMask(slices.Values([]token.Value{}))
 	return func(ctx context.Context, s streams, args []string) error {
-		if len(args) > 0 || *dir == "" || *timeout < 0 {
-			return usageError("give only flags, with a folder for --dir and a time such as 10m for --timeout")
+		if len(args) > 0 || *dir == "" {
+			return usageError("give only flags, with a folder for --dir")
+		}
+		timeout, err := when.ParseDuration(*timeoutText)
+		if err != nil {
+			return usageError("cannot use --timeout: %s", mask.Hide(err.Error()))
 		}
 		if err := absolute(dir); err != nil {
 			return err
@@ -83,9 +88,9 @@ func onNode(flags *flag.FlagSet, patience time.Duration, run func(context.Contex
 		if err != nil {
 			return err
 		}
-		if *timeout > 0 {
+		if timeout > 0 {
 			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, *timeout)
+			ctx, cancel = context.WithTimeout(ctx, timeout)
 			defer cancel()
 		}
 		say := func(format string, args ...any) { fmt.Fprintln(s.out, mask.Hide(fmt.Sprintf(format, args...))) }

@@ -24,6 +24,7 @@ func TestLoginsNamesOnlyThoseWhoUsedACertificate(t *testing.T) {
 2 users logged in with a certificate
 `
 	assert.Equal(t, outcome{out: want}, run(t, log, "logins"))
+	assert.Equal(t, outcome{out: "user,last-login\nann,2026-03-02T09:00:00Z\nbefore-1.32,2026-03-03T09:00:00Z\n"}, run(t, log, "logins", "--format=csv"))
 
 	for _, other := range []string{"", "not an audit log\n"} {
 		got := run(t, other, "logins")

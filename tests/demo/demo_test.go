@@ -90,13 +90,16 @@ func (p *performance) pressCtrlC(t *testing.T) int {
 func TestTheDemoCanBeLeftRunningForKubectl(t *testing.T) {
 	p := startDemo(t, "-keep")
 	p.readUntil(t, "In another terminal")
-	shell := exec.Command("/bin/sh", "-ec", p.readUntil(t, "Ctrl-C"))
+	script := p.readUntil(t, "Ctrl-C")
+	shell := exec.Command("/bin/sh", "-ec", script)
 	shell.Env = []string{"HOME=" + t.TempDir()}
 	out, err := shell.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	for _, want := range []string{"system:masters", "metal-a", "kubernetes-worker/0"} {
 		assert.Contains(t, string(out), want)
 	}
+	setUp, _, _ := strings.Cut(script, "kubectl ")
+	t.Run("the tutorial as written", func(t *testing.T) { followTutorial(t, setUp) })
 	assert.Equal(t, exitOK, p.pressCtrlC(t))
 }
 

@@ -234,14 +234,17 @@ func (t *tour) stayOpen() {
 	t.cp.WriteFile(file, config.YAML())
 	t.claim(t.accepted(config.Token) == 1, "you have an administrator's token of your own, %s", config.Token.ID())
 
+	typed := t.installJuju()
 	t.say("In another terminal:\n")
 	t.say("  unit=%s", shellWord(t.cp.Host.Root))
 	t.say(`  export KUBECONFIG="$unit%s" PATH="$unit%s:$PATH"`, file, filepath.Dir(host.Binary))
 	t.say("  kubectl auth whoami")
 	t.say("  kubectl get nodes --show-labels")
 	t.say(`  muster list "$unit%s"`, host.TokenFile)
+	t.say("  juju run %s/leader list-events since=1h holder=%s", application, t.vm)
 	t.say("\nNo kubelet runs, so no Node becomes Ready. Press Ctrl-C to stop and clean up.")
-	<-t.ctx.Done()
+	t.say("docs/tutorial/revoke-a-token.md carries on from here.")
+	t.answerJuju(typed)
 }
 
 // action runs an action, and shows the command for it.

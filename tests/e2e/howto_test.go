@@ -43,8 +43,10 @@ func TestTheHowToPagesAsWritten(t *testing.T) {
 	m.do(t, "kubectl create namespace shop")
 
 	t.Run("give access for a day", m.giveAccessForADay)
+	t.Run("find out who had access", m.findOutWhoHadAccess)
 	t.Run("a token has leaked", m.aTokenHasLeaked)
 	t.Run("add a pool", m.addAPool)
+	t.Run("troubleshoot", m.troubleshoot)
 	t.Run("replace a machine", m.replaceAMachine)
 }
 
@@ -83,6 +85,30 @@ func (m manual) giveAccessForADay(t *testing.T) {
 	out, _ = m.try(t, "kubectl --kubeconfig ann-kubeconfig get pods --namespace shop")
 	assert.Contains(t, out, "You must be logged in")
 	p.next("delete rolebinding")
+}
+
+// findOutWhoHadAccess looks back on giveAccessForADay.
+func (m manual) findOutWhoHadAccess(t *testing.T) {
+	rows := m.Leader().Rows()
+	own := rows[slices.IndexFunc(rows, func(row tokenfile.Row) bool { return row.Role == "user" })]
+	p := m.open(t, "find-out-who-had-access.md", "juju", "muster")
+	p.substitute("2026-03-03", own.Issued.Format(time.DateOnly))
+	p.substitute("2026-03-01", own.Issued.Format(time.DateOnly))
+	assert.Regexp(t, `(?s)`+own.User+` +user +`+own.ID+` +active +\S+ +\d+.*integrity: intact`, p.next("list-identities"))
+	assert.Regexp(t, `(?s)issued +ann .*ticket 4711.*revoked +ann `, p.next("list-events"))
+	p.skip("show-task")
+	p.skip("-m controller")
+	p.next("audit.jsonl")
+	p.next("audit-head.json")
+	listed := p.next("muster audit")
+	assert.Contains(t, listed, ",ann,user,created: ticket 4711,ann,support,")
+	assert.NotContains(t, listed, "warning")
+}
+
+func (m manual) troubleshoot(t *testing.T) {
+	p := m.open(t, "troubleshoot.md", "juju")
+	assert.Contains(t, p.next("diagnose"), "ok      API server and etcd ready")
+	assert.Contains(t, p.next("diagnose unit="), "ok      Node registered")
 }
 
 // watchSecrets opens a watch on the namespace shop. It yields each event, and

@@ -17,7 +17,6 @@ import (
 	"github.com/juju/errors"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"gopkg.in/yaml.v3"
 
 	"github.com/muster-charm/muster/lib/hooktool"
 	"github.com/muster-charm/muster/lib/host"
@@ -41,6 +40,7 @@ func newOperator(t *testing.T, c *cluster.Cluster) *operator {
 	require.NoError(t, err)
 	bin := t.TempDir()
 	require.NoError(t, os.Symlink(binaries["kubectl"], filepath.Join(bin, "kubectl")))
+	require.NoError(t, os.Symlink(c.Leader().Host.Path(host.Binary), filepath.Join(bin, "muster")))
 	// A hook tool relays whatever command it is called as.
 	require.NoError(t, os.Symlink(c.Leader().Host.Path("/var/lib/juju/tools/juju-log"), filepath.Join(bin, "juju")))
 
@@ -143,7 +143,7 @@ func (o *operator) juju(stdin []byte, command, target string, args []string) ([]
 	case unit == nil:
 		return nil, errors.NotFoundf("unit %s", name)
 	case command == "run":
-		return runAction(unit, args[0], args[1:])
+		return unit.RunTyped(args)
 	case command == "ssh" && args[0] == "sudo":
 		return sudo(o.On(unit), stdin, args[1:])
 	case command == "scp" && rest == ".":
@@ -181,26 +181,6 @@ func execTool(unit *juju.Unit, line string) error {
 		_, err := run(line)
 		return err
 	}).Err
-}
-
-func runAction(unit *juju.Unit, action string, args []string) ([]byte, error) {
-	if i := slices.Index(args, "--wait"); i >= 0 {
-		args = slices.Delete(args, i, i+2)
-	}
-	params := juju.Params{}
-	for _, arg := range args {
-		key, text, _ := strings.Cut(arg, "=")
-		var value any // Juju reads each value as YAML.
-		if err := yaml.Unmarshal([]byte(text), &value); err != nil {
-			return nil, err
-		}
-		params[key] = value
-	}
-	record := unit.Run(action, params)
-	if record.Failure != "" {
-		return nil, errors.New(record.Failure)
-	}
-	return yaml.Marshal(record.Results)
 }
 
 // sudo runs a command on a unit, with its paths moved under the unit's root.
@@ -242,6 +222,13 @@ func (o *operator) open(t *testing.T, name string, programs ...string) *page {
 }
 
 func (p *page) substitute(example, actual string) { p.examples = append(p.examples, example, actual) }
+
+// skip passes over the page's next command, which needs more of Juju than the stand-in has.
+func (p *page) skip(words string) {
+	p.t.Helper()
+	require.Contains(p.t, p.commands[0], words)
+	p.commands = p.commands[1:]
+}
 
 // next runs the page's next command, which must hold the given words.
 func (p *page) next(words string) string {

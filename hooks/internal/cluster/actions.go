@@ -8,6 +8,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/lib/kube"
+	"github.com/muster-charm/muster/lib/listing"
 	"github.com/muster-charm/muster/lib/reactive"
 )
 
@@ -25,9 +26,16 @@ func listNamespaces(u *reactive.Unit, client *kube.Client) ([]string, reactive.R
 	return names, reactive.Results{"namespaces": strings.Join(names, ", ") + "."}, nil
 }
 
-func namespaceList(u *reactive.Unit, client *kube.Client, _ struct{}) (reactive.Results, error) {
-	_, results, err := listNamespaces(u, client)
-	return results, err
+func namespaceList(u *reactive.Unit, client *kube.Client, p formatParams) (reactive.Results, error) {
+	format, err := listing.ParseFormat(p.Format)
+	if err != nil {
+		return nil, err
+	}
+	names, results, err := listNamespaces(u, client)
+	if err != nil || p.Format == "" {
+		return results, err
+	}
+	return namespaceLayout.Results(u.Host, "namespaces", names, format)
 }
 
 func namespaceCreate(u *reactive.Unit, client *kube.Client, p namespaceParams) (reactive.Results, error) {

@@ -7,13 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/juju/errors"
-	"gopkg.in/yaml.v3"
-
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/lib/claim"
 	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/label"
+	"github.com/muster-charm/muster/lib/listing"
 	"github.com/muster-charm/muster/lib/nodes"
 	"github.com/muster-charm/muster/lib/pools"
 	"github.com/muster-charm/muster/lib/reactive"
@@ -69,7 +67,11 @@ type joinTokenView struct {
 }
 
 // listPools shows the rules in force, and needs no API server.
-func (f Feature) listPools(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
+func (f Feature) listPools(u *reactive.Unit, p formatParams) (reactive.Results, error) {
+	format, err := listing.ParseFormat(p.Format)
+	if err != nil {
+		return nil, err
+	}
 	l, err := ledger.Current(u)
 	if err != nil {
 		return nil, err
@@ -102,13 +104,11 @@ func (f Feature) listPools(u *reactive.Unit, _ struct{}) (reactive.Results, erro
 		view := views[r.Application]
 		view.ClientRole, view.Rights, view.Exposed = r.Role, r.Summary(), exposedUnits(r.Application, exposures)
 	}
-	var text strings.Builder
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(views); err != nil {
-		return nil, errors.Annotate(err, "cannot list the pools")
+	text, err := renderPools(views, format)
+	if err != nil {
+		return nil, err
 	}
-	results := reactive.Results{"pools": text.String(), "count": strconv.Itoa(len(views))}
+	results := reactive.Results{"pools": text, "count": strconv.Itoa(len(views))}
 	if idle := idleRules(plan.Rules, sets.Sorted(views)); len(idle) > 0 {
 		results["unmatched"] = strings.Join(idle, ", ")
 	}

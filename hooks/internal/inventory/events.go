@@ -2,8 +2,8 @@ package inventory
 
 import (
 	"cmp"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -76,17 +76,8 @@ func listEvents(u *reactive.Unit, p eventsParams) (reactive.Results, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, rows, err := audit.Layout.Fit(first, format, listing.MaxBytes)
-	if err != nil {
-		return nil, err
-	}
-	results := verdictResults(verdict)
-	results["events"], results["count"] = text, strconv.Itoa(count)
-	if rows == count {
-		return results, nil
-	}
 	var readErr error
-	err = saveListing(u, results, "events", audit.Layout, format, func(yield func(audit.Line) bool) {
+	listed, err := audit.Layout.ResultsOf(u.Host, "events", first, count, func(yield func(audit.Line) bool) {
 		more := true
 		visit := func(line audit.Line) bool {
 			more = !picks(line) || yield(line)
@@ -96,7 +87,9 @@ func listEvents(u *reactive.Unit, p eventsParams) (reactive.Results, error) {
 		for i := 0; more && i < len(h.unlogged); i++ {
 			visit(h.unlogged[i])
 		}
-	})
+	}, format)
+	results := verdictResults(verdict)
+	maps.Copy(results, listed)
 	return results, cmp.Or(readErr, err)
 }
 

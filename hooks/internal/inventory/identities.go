@@ -2,9 +2,9 @@ package inventory
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/juju/errors"
@@ -58,16 +58,13 @@ func (f Feature) listIdentities(u *reactive.Unit, p listParams) (reactive.Result
 		return results, err
 	}
 	entries = slices.DeleteFunc(entries, func(e listing.Entry) bool { return !p.picks(e) })
-	text, rows, err := layout.Fit(entries, format, listing.MaxBytes)
-	if err != nil {
+	if results["control-plane"], err = f.describeServers(u, o); err != nil {
 		return nil, err
 	}
-	results["identities"], results["count"] = text, strconv.Itoa(len(entries))
-	if results["control-plane"], err = f.describeServers(u, o); err != nil || rows == len(entries) {
-		return results, err
-	}
 	hideTokens(u, entries)
-	return results, saveListing(u, results, "identities", layout, format, slices.Values(entries))
+	listed, err := layout.Results(u.Host, "identities", entries, format)
+	maps.Copy(results, listed)
+	return results, err
 }
 
 func (p listParams) check(u *reactive.Unit, l *identity.Ledger) error {
@@ -141,7 +138,7 @@ func noteOn(t identity.Record) string {
 	return string(t.Origin())
 }
 
-// hideTokens does for the rows of a file what is done for every result.
+// hideTokens does what is done for every result, as the rows may go to a file too.
 func hideTokens(u *reactive.Unit, entries []listing.Entry) {
 	for i := range entries {
 		e := &entries[i]

@@ -12,10 +12,8 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/ledger"
 	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/reactive"
-	"github.com/muster-charm/muster/lib/sets"
 	"github.com/muster-charm/muster/lib/tokenfile"
 	"github.com/muster-charm/muster/lib/when"
-	"github.com/muster-charm/muster/lib/words"
 )
 
 type kubeconfigParams struct {
@@ -100,14 +98,6 @@ func (f Feature) userDelete(u *reactive.Unit, p userDeleteParams) (reactive.Resu
 	return reactive.Results{"msg": fmt.Sprintf("User %q deleted.", p.Name), "users": userNames(d.Ledger), "pending": d.Pending(u, applied)}, nil
 }
 
-func userList(u *reactive.Unit, _ struct{}) (reactive.Results, error) {
-	o, err := ledger.Open(u)
-	if err != nil {
-		return nil, err
-	}
-	return reactive.Results{"users": userNames(o.Alive())}, nil
-}
-
 func parseAccess(ttl reactive.Text, reason string) (identity.Access, error) {
 	access := identity.Access{Reason: reason}
 	if ttl != "" {
@@ -131,23 +121,4 @@ func splitGroups(list string) []string {
 		}
 	}
 	return groups
-}
-
-// userNames lists people before the cluster's own users, which may be too many to show.
-func userNames(l *identity.Ledger) string {
-	people, others := map[string]bool{}, map[string]bool{}
-	for r := range l.Records() {
-		if r.Holder.Kind == identity.Person {
-			people[r.User] = true
-		} else {
-			others[r.User] = true
-		}
-	}
-	names := sets.Sorted(people)
-	for _, name := range sets.Sorted(others) {
-		if !people[name] {
-			names = append(names, name)
-		}
-	}
-	return words.List(names, words.InResult)
 }
