@@ -31,6 +31,7 @@ func At(path string) Trail { return Trail{Path: path, MaxBytes: 20 << 20, Backup
 type News struct {
 	// Served is the generation that the unit served until now, and zero for none.
 	Served, Generation uint64
+	Lineage            string
 	Changed            time.Time
 	// Events are all that the ledger has.
 	Events []identity.Event
@@ -41,7 +42,7 @@ type News struct {
 // NewsOf returns the news for a control-plane unit.
 func NewsOf(l *identity.Ledger, unit string, served uint64) News {
 	return News{
-		Served: served, Generation: l.Generation, Changed: l.Changed, Events: l.FullEvents(),
+		Served: served, Generation: l.Generation, Lineage: l.Lineage, Changed: l.Changed, Events: l.FullEvents(),
 		Uncounted: !slices.Contains(l.ControlPlane(), unit),
 	}
 }
@@ -58,6 +59,9 @@ func (n News) unlogged(h head, hasHead, empty bool) []Line {
 	switch {
 	case starting && n.Uncounted:
 		return nil
+	case !starting && h.Lineage != "" && h.Lineage != n.Lineage:
+		gap := Line{Time: n.Changed, Generation: n.Generation, Event: Missed, Reason: "the unit has changed to another ledger, as in a restore"}
+		return append(Lines(n.Events), gap)
 	case starting && hasHead || n.Served == 0:
 		return Lines(n.Events)
 	}
@@ -92,10 +96,10 @@ func (t Trail) Append(news News) (_ Hash, err error) {
 		return "", err
 	}
 	if len(lines) == 0 {
-		if h.Generation == news.Generation {
+		if h.Generation == news.Generation && h.Lineage == news.Lineage {
 			return "", nil
 		}
-		h.Generation = news.Generation
+		h.Generation, h.Lineage = news.Generation, news.Lineage
 		return "", t.saveHead(h)
 	}
 	var c chain
@@ -117,10 +121,10 @@ func (t Trail) Append(news News) (_ Hash, err error) {
 		oldest := firstLine(c.Bytes())
 		h.Starts = map[Hash]Hash{hashOf(oldest): linkOf(oldest).prev}
 	}
-	if lines[0].Event == Missed {
-		h.Missed = lines[0].Generation
+	if i := slices.IndexFunc(lines, func(l Line) bool { return l.Event == Missed }); i >= 0 {
+		h.Missed = lines[i].Generation
 	}
-	h.End, h.Generation = c.at, news.Generation
+	h.End, h.Generation, h.Lineage = c.at, news.Generation, news.Lineage
 	return h.End, t.saveHead(h)
 }
 

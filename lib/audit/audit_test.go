@@ -24,7 +24,7 @@ const oldLine = `{"time":"2029-01-01T00:00:00Z","generation":%d,"event":"issued"
 
 // revocation is a generation with two lines.
 func revocation(generation uint64, reason string) audit.News {
-	return audit.News{Served: generation - 1, Generation: generation, Changed: epoch, Events: []identity.Event{{
+	return audit.News{Served: generation - 1, Generation: generation, Lineage: "first", Changed: epoch, Events: []identity.Event{{
 		Time: epoch, Generation: generation, Action: identity.Revoked, Holder: "vm/0", Reason: reason,
 		Tokens: []identity.Mention{{ID: "0123456789ab", Role: identity.Kubelet}, {ID: "ba9876543210", Role: identity.Proxy}},
 	}}}
@@ -229,7 +229,8 @@ func TestACrashBreaksNoChainAndLosesNoLine(t *testing.T) {
 }
 
 func TestATrailSaysWhatItHasMissed(t *testing.T) {
-	behind := revocation(9, "test")
+	restored, behind := revocation(2, "test"), revocation(9, "test")
+	restored.Lineage, restored.Changed = "second", epoch.Add(time.Hour)
 	behind.Served, behind.Events[0].Forgotten = 2, 7
 	for want, test := range map[string]struct {
 		logged uint64
@@ -237,6 +238,7 @@ func TestATrailSaysWhatItHasMissed(t *testing.T) {
 	}{
 		"too far behind to log all of generations 3 to 7": {2, behind},
 		"could not log generations 3 to 8":                {2, revocation(9, "test")},
+		"another ledger":                                  {5, restored},
 		"earlier lines are gone":                          {0, revocation(9, "test")},
 	} {
 		tr := newTrail(t)

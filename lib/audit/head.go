@@ -22,8 +22,9 @@ type head struct {
 	Starts map[Hash]Hash `json:"starts,omitempty"`
 	// End is where the chain stands. After a crash more lines may follow.
 	End Hash `json:"end,omitempty"`
-	// Generation is the newest that has been logged, and Missed that of the last gap.
+	// Generation is the newest of the ledger with this Lineage that has been logged, and Missed that of the last gap.
 	Generation uint64 `json:"generation,omitempty"`
+	Lineage    string `json:"lineage,omitempty"`
 	Missed     uint64 `json:"missed,omitempty"`
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-charm/muster/lib/audit"
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/state"
 	"github.com/muster-charm/muster/lib/token"
 	"github.com/muster-charm/muster/tests/cluster"
 	"github.com/muster-charm/muster/tests/juju"
@@ -27,9 +28,10 @@ func fillTrail(t testing.TB, c *cluster.Cluster, size int64) (tokenID string) {
 	const workers = 500
 	leader := c.Leader()
 	trail := audit.At(leader.Host.Path(host.AuditFile))
+	own := state.Named[identity.Memory]("ledger.json").Get(leader.Host)
 	held := make([][]identity.Mention, workers)
-	for generation, written := uint64(1), int64(0); written < size; generation++ {
-		news := audit.News{Generation: generation}
+	for generation, written := own.Generation, int64(0); written < size; {
+		news := audit.News{Generation: generation, Lineage: own.Lineage}
 		for i := range workers {
 			unit := fmt.Sprint("kubernetes-worker/", i)
 			add := func(action identity.Action, reason string) {
