@@ -169,7 +169,7 @@ func (p Plan) takeIn(running []Holding) Plan {
 		}
 		if first || !slices.Contains(p.Stored, h.Writes) {
 			p.Stored = union(p.Stored, h.Reads...)
-			if writers(running, p.Write) == 0 {
+			if writers(running, p.Write) == 0 || first && p.Write == Clear {
 				p.Write = h.Writes
 			}
 		}

@@ -131,6 +131,8 @@ func TestAPlanTakesInWhatServersAlreadyDo(t *testing.T) {
 			encryption.Plan{}, encryption.Reports{"cp/0": nil, "cp/1": {}}, nil},
 		"an older unit holds up the first key": {
 			encryption.Plan{}, encryption.Reports{"cp/0": nil, "cp/1": runs(encryption.Clear)}, []string{"identity", "muster-fresh"}},
+		"a unit without the inherited file takes no key off the others": {
+			encryption.Plan{}, encryption.Reports{"cp/0": runs(encryption.Clear), "cp/1": runs(vault.Ref())}, []string{"key1", "muster-fresh"}},
 		"a lone unit waits for nobody": {
 			encryption.Plan{}, encryption.Reports{"cp/0": runs(encryption.Clear)}, []string{"muster-fresh"}},
 		"a restored ledger keeps the key that was in use": {
