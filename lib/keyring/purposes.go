@@ -49,7 +49,8 @@ var Purposes = []Purpose{
 	{Name: ServiceAccount, Grace: 25 * time.Hour},
 	// Extension API servers learn of a CA through a watch, which may have to reconnect.
 	{Name: FrontProxy, Lead: time.Minute},
-	{Name: Webhook},
+	// API servers learn of a certificate for admission in the same way.
+	{Name: Webhook, Lead: time.Minute},
 	// Older backups of etcd still open.
 	{Name: Encryption, KeepsRetired: true},
 	// The daemons stamp every claim again meanwhile.

@@ -28,7 +28,7 @@ func (w *world) events() map[string]func(*rapid.T) {
 		"kill": w.kill, "pause": w.pause, "advance": w.advance, "update status": w.updateStatus,
 		"damage": w.damage, "back up or restore": w.backUpOrRestore,
 		"import": w.importRows, "mistype": w.mistype, "fill disk": w.fillDisk, "break tool": w.breakTool,
-		"lose leader": w.loseLeader, "suspend": w.suspend,
+		"lose leader": w.loseLeader, "suspend": w.suspend, "rotate keys": w.rotateKeys,
 	}
 	for name, event := range events {
 		events[name] = func(t *rapid.T) {

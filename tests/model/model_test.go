@@ -2,7 +2,7 @@
 // and checks the promises after every hook.
 //
 // It knows the charm only by what an operator or a worker can see: token files,
-// databags and action results. It shares none of the ledger's rules.
+// backups, databags and action results. It shares none of the ledger's rules.
 package model_test
 
 import (
@@ -59,6 +59,7 @@ func TestThePromisesHoldWhateverHappens(t *testing.T) {
 				t.Repeat(w.events())
 				w.heal()
 				w.finishRotations()
+				w.finishKeyRotations()
 			})
 		})
 	}

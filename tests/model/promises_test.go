@@ -28,6 +28,7 @@ func (w *world) checkHook(record *juju.Record) {
 	for _, u := range ran {
 		w.checkUnit(u, record)
 		w.checkNothingWeakened(u)
+		w.checkKeys(u, record)
 		if record.Action == "revoke-tokens" {
 			w.checkRevocationWon(u, record)
 		}

@@ -53,6 +53,9 @@ type world struct {
 	// has been since the last rest.
 	suspended, interrupted bool
 
+	// replacedKeys are the ids of the keys that an action has asked to be rid of.
+	replacedKeys map[string]bool
+
 	backup    *juju.Snapshot
 	staleFile []byte
 }
@@ -102,6 +105,9 @@ type unit struct {
 	damaged bool
 	file    []byte
 	writes  int
+	// keys are those that it has, and droppedKeys the ids of those that it once had.
+	keys        keysOnDisk
+	droppedKeys map[string]bool
 	// full is about its disk, and commitFails about its next hook or action.
 	full, toolBroken, commitFails bool
 }
@@ -112,7 +118,7 @@ func (u *unit) failCommit() {
 }
 
 func newWorld(t *rapid.T) *world {
-	w := &world{t: t, byToken: map[token.Value]*fate{}, inForce: map[string]string{}}
+	w := &world{t: t, byToken: map[token.Value]*fate{}, inForce: map[string]string{}, replacedKeys: map[string]bool{}}
 	w.typed = pick(t, "options", []map[string]string{
 		{}, {"token-delivery": "secrets", "token-expiry": "hard"}, {"token-delivery": "secrets"}, {"token-delivery": "secerts"},
 	})
@@ -148,7 +154,7 @@ func newWorld(t *rapid.T) *world {
 }
 
 func (w *world) track(cp *cluster.ControlPlane) {
-	u := &unit{ControlPlane: cp, accepted: map[*fate]bool{}, ended: map[*fate]bool{}}
+	u := &unit{ControlPlane: cp, accepted: map[*fate]bool{}, ended: map[*fate]bool{}, droppedKeys: map[string]bool{}}
 	cp.Host.BeforeStep = func(string, string) error {
 		u.writes++
 		return nil
