@@ -33,8 +33,11 @@ type Policy struct {
 	Overlap time.Duration `json:"overlap"`
 }
 
-// Ends reports whether m is dead.
-func (p Policy) Ends(m Member) bool { return p.Units[m.Node] != "" || p.Bars(m) || p.Roll.Ends(m) }
+// Ends reports whether m is dead. A name may have come free in a later policy,
+// under which m then joined.
+func (p Policy) Ends(m Member) bool {
+	return m.Generation <= p.Generation && (p.Units[m.Node] != "" || p.Bars(m)) || p.Roll.Ends(m)
+}
 
 // Bars reports whether m may not join, nor join again.
 func (p Policy) Bars(m Member) bool {

@@ -101,12 +101,13 @@ func (b *book) sweep(v view) (chores []chore) {
 		switch known := b.members[name]; {
 		case known == nil && s.stamp.Key == "":
 			chores = append(chores, deleteClaim("that no daemon admitted", name, s))
-		case b.isDead(s.member, v) && (known == nil || s.sound && isLater(s.member, known)):
+		case (known == nil || s.sound && isLater(s.member, known)) && b.isDead(s.member, v):
 			chores = append(chores, deleteClaim("that has ended", name, s))
 		case known == nil && !s.sound && !s.member.Accepted() && b.hasPassed(unreadFor, s.seen, v):
 			chores = append(chores, deleteClaim("that no daemon has granted", name, s))
 		case known == nil || s.member != known:
-		case v.stateOf(known.Newest(), lifeIn(known.Pool)) == Expired:
+		// While its Node is Ready, it is this unit's clock that is wrong.
+		case !b.nodes[name].isReady() && v.stateOf(known.Newest(), lifeIn(known.Pool)) == Expired:
 			chores = append(chores, deleteClaim("whose tokens have expired", name, s))
 		case b.nodes[name] == nil && b.hasPassed(claim.RegisterWithin, s.arrived, v):
 			chores = append(chores, deleteClaim("that has no Node", name, s))

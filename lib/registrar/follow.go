@@ -129,6 +129,7 @@ func (r *Registrar) list(ctx context.Context, client *kube.Client, keys *claim.K
 	})
 	return []watcher{
 		watching(r, claimFeed, claimsAt, func(b *book, change kube.Change, c claim.Claim) {
+			r.hurry()
 			switch b.synced = now(); change {
 			case kube.Bookmark:
 			case kube.Deleted:
@@ -147,6 +148,7 @@ func (r *Registrar) list(ctx context.Context, client *kube.Client, keys *claim.K
 			}
 		}),
 		watching(r, requestFeed, requestsAt, func(b *book, change kube.Change, s signingRequest) {
+			r.hurry()
 			b.seeRequest(s, change == kube.Deleted, now())
 		}),
 	}, nil

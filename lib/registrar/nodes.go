@@ -60,7 +60,7 @@ func (o NodeObject) digest() *node {
 	return n
 }
 
-func (n *node) isReady() bool { return n.ready == "True" }
+func (n *node) isReady() bool { return n != nil && n.ready == "True" }
 
 // isGone reports whether n is a joined Node whose machine no longer holds its addresses.
 func (n *node) isGone(now time.Time) bool {

@@ -45,7 +45,7 @@ type Registrar struct {
 	// name marks the claims that this daemon admitted, and so settles first.
 	name     string
 	refusals *prometheus.CounterVec
-	// wake is signalled when the book changes.
+	// wake is signalled by hurry.
 	wake chan struct{}
 
 	// mu is never held during a call to the API server, which asks this daemon about its token.
@@ -104,11 +104,14 @@ func (v view) lifeIn(pool string) life {
 	return l
 }
 
-// change edits the book, and has the chores looked at again.
 func (r *Registrar) change(edit func(*book)) {
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	edit(r.book)
-	r.mu.Unlock()
+}
+
+// hurry has the chores looked at before the next tick.
+func (r *Registrar) hurry() {
 	select {
 	case r.wake <- struct{}{}:
 	default:

@@ -1,8 +1,13 @@
 package registrar
 
 import (
+	"crypto/ed25519"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
 	"fmt"
 	"maps"
+	"net"
 	"path/filepath"
 	"testing"
 	"time"
@@ -13,6 +18,7 @@ import (
 
 	"github.com/muster-charm/muster/lib/claim"
 	"github.com/muster-charm/muster/lib/pools"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 func TestNoOrderOfEventsBreaksALimit(t *testing.T) {
@@ -180,6 +186,9 @@ func TestAMachineWhoseTokensExpiredJoinsAgain(t *testing.T) {
 	assert.False(t, w.works(hard))
 	assert.True(t, w.works(soft))
 	assert.Equal(t, claim.Spent, causeOf(w.post(w.daemons[0], gpuToken, hard)))
+	assert.Contains(t, w.claims, "g1", "one wrong clock must not end every claim")
+	w.setNode("g1", "gpu", "Unknown", "10.0.0.1")
+	w.settle()
 	w.join(gpuToken, "g1", "10.0.0.1")
 }
 
@@ -292,4 +301,49 @@ func TestNamesAndAddressesOfTheAbsentAreFreed(t *testing.T) {
 	assert.True(t, w.works(freed))
 	w.pass(time.Second)
 	assert.Equal(t, []bool{false, true, true}, []bool{w.works(freed), w.works(ready), w.works(kept)})
+}
+
+func TestAUnitThatIsBehindLeavesANameThatHasComeFree(t *testing.T) {
+	w := newWorld(t, 1)
+	behind := w.policy
+	w.policy.Generation, w.policy.Units = 2, nil
+	m := w.join(vmToken, "metal0", "10.0.0.1")
+	w.policy = behind
+	w.settle()
+	assert.True(t, w.works(m))
+	w.policy.Generation = 3 // The unit has raced it for the name.
+	assert.False(t, w.works(m))
+}
+
+func TestACertificateIsForAMembersOwnAddresses(t *testing.T) {
+	w := newWorld(t, 1)
+	m, other := w.join(vmToken, "v1", "10.0.0.1"), w.join(vmToken, "v2", "10.0.0.2")
+	w.setNode("v1", "vm", "True", "10.0.0.1", "10.0.0.2", "from.the.cloud", "*.example")
+	w.settle()
+	_, key, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	for _, c := range []struct {
+		bearer        machine
+		name, address string
+		want          claim.Cause
+	}{
+		{m, "v1", "10.0.0.1", ""},
+		{m, "from.the.cloud", "10.0.0.1", ""},
+		{m, "v1", "10.0.0.2", claim.NotOwnAddress},
+		{m, "v1", "10.0.0.3", claim.NotOwnAddress},
+		{m, "v2", "10.0.0.1", claim.NotOwnAddress},
+		{m, "*.example", "10.0.0.1", claim.NotOwnAddress},
+		{other, "v1", "10.0.0.1", claim.NotHolder},
+	} {
+		der, err := x509.CreateCertificateRequest(nil, &x509.CertificateRequest{
+			Subject: pkix.Name{CommonName: "system:node:v1"}, DNSNames: []string{c.name}, IPAddresses: []net.IP{net.ParseIP(c.address)},
+		}, key)
+		require.NoError(t, err)
+		var s signingRequest
+		s.Spec.Username, s.Spec.Request = "system:node:v1", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der})
+		s.Spec.Extra = map[string][]string{token.CredentialKey: {token.CredentialPrefix + c.bearer.kubelet.ID()}}
+		v, _ := w.daemons[0].view()
+		_, err = w.daemons[0].book.checkRequest(&s, v)
+		assert.Equal(t, c.want, causeOf(err), "%s %s", c.name, c.address)
+	}
 }

@@ -63,13 +63,13 @@ func BenchmarkWebhook(b *testing.B) {
 			s.add("reviews/s", reviewsPerRound/accepting)
 			s.add("wrong-token-ratio", muster.timeReviews(wrong, refusedAnswer)/accepting)
 		}
-		s.add("resident-MB", muster.memoryMB("VmRSS"))
+		s.add("resident-MB", memoryMB(b, muster.pid, "VmRSS"))
 		failures, milliseconds := rig.reloadUnderLoad(muster, right[1:])
 		failed += failures
 		s.add("reload-ms", milliseconds...)
 	}
 	s.report(b)
-	b.ReportMetric(muster.memoryMB("VmHWM"), "peak-resident-MB")
+	b.ReportMetric(memoryMB(b, muster.pid, "VmHWM"), "peak-resident-MB")
 	b.ReportMetric(float64(failed), "failed-reviews")
 }
 
@@ -233,13 +233,13 @@ func (s *reviewServer) timeReviews(reviews [][]byte, want string) float64 {
 	return time.Since(start).Seconds()
 }
 
-// memoryMB returns a field of the process's status, in millions of bytes.
-func (s *reviewServer) memoryMB(field string) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.pid))
-	require.NoError(s.b, err)
+// memoryMB returns a field of a process's status, in millions of bytes.
+func memoryMB(b *testing.B, pid int, field string) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	require.NoError(b, err)
 	match := regexp.MustCompile(field + `:\s+(\d+) kB`).FindSubmatch(status)
-	require.NotNil(s.b, match)
+	require.NotNil(b, match)
 	kibibytes, err := strconv.ParseFloat(string(match[1]), 64)
-	require.NoError(s.b, err)
+	require.NoError(b, err)
 	return kibibytes * 1024 / 1e6
 }

@@ -16,6 +16,7 @@ BenchmarkList-2    1   131071 listing-bytes   15000 listing-rows   15000 tokens
 BenchmarkHook-2    1   0.5000 throughput-ratio   5000 reviews/s   1 wrong-token-ratio   40 peak-resident-MB   30 resident-MB   0 failed-reviews
 BenchmarkJoin-2    1   74 join-calls   500 idle-with-nodes-ms
 BenchmarkTrail-2   1   5 events-s   1 one-token-s   1 holders-s   100 events-resident-MB
+BenchmarkSpot-2    1   30 burst-seconds   0 burst-hooks-and-restarts   100 joined-resident-MB   0 joined-extra-calls
 PASS
 `
 

@@ -49,6 +49,10 @@ func targets(m *metrics) []row {
 		{"", "The whole listing in a file", fmt.Sprintf("%.0f of %.0f tokens", listed, tokens), listed == tokens},
 		atMost("`list-events` over a full trail, 200 MiB, in its slowest format", "5 s", "events-s", 5, "%.1f s (%.1f s for one token; %.1f s for `list-identities at=`)", m.of("one-token-s"), m.of("holders-s")),
 		atMost("", "100 MB resident", "events-resident-MB", 100, "%.0f MB"),
+		atMost("500 machines that join at once", "All have working tokens within 30 s", "burst-seconds", 30, "%.1f s"),
+		atMost("", "No hook and no restart", "burst-hooks-and-restarts", 0, "%.0f"),
+		atMost("5,000 joined nodes, with their Nodes", "The webhook under 100 MB resident", "joined-resident-MB", 100, "%.0f MB at its peak"),
+		atMost("", "No more hook-tool calls in a hook than with none", "joined-extra-calls", 0, "%.0f more"),
 		{"The packed charm", "10 MB or less", fmt.Sprintf("%.1f MB", charm), charm <= packer.MaxSize/megabyte},
 	}
 }
