@@ -64,19 +64,18 @@ func nodePlan(u *reactive.Unit) (nodes.Plan, error) {
 	return plan, nil
 }
 
-// withMembers adds the joined nodes to a plan. It is called after Nodes are
-// listed, so that none is taken for a stray because it has only just joined.
-func withMembers(u *reactive.Unit, plan nodes.Plan) (nodes.Plan, error) {
+// joinedNodes are read afresh. Ask after Nodes are listed, so that none is taken
+// for a stray because it has only just joined.
+func joinedNodes(u *reactive.Unit) (holders []nodes.Holder, _ error) {
 	l, err := ledger.Current(u)
 	if err != nil {
-		return plan, err
+		return nil, err
 	}
 	members, err := ledger.MembersNow(u, l)
-	plan.Holders = slices.Clip(plan.Holders)
 	for _, m := range members {
-		plan.Holders = append(plan.Holders, nodes.Holder{Unit: m.Holder(), Application: m.Pool, Name: m.Node})
+		holders = append(holders, nodes.Holder{Unit: m.Holder(), Application: m.Pool, Name: m.Node})
 	}
-	return plan, err
+	return holders, err
 }
 
 // labelNodes brings existing Nodes in line with the rules. Admission has already
@@ -85,7 +84,7 @@ func withMembers(u *reactive.Unit, plan nodes.Plan) (nodes.Plan, error) {
 func labelNodes(u *reactive.Unit, client *kube.Client, plan nodes.Plan) (err error) {
 	last := lastSweep.Get(u.Host)
 	if sweepIsDue(u, last, plan) {
-		last, err = sweepNodes(u, client, plan)
+		last, err = sweepNodes(u, client, plan, joinedNodes)
 	} else {
 		err = labelControlPlane(u, client, plan)
 	}
@@ -116,7 +115,7 @@ func digestOf(plan nodes.Plan) string {
 
 // sweepNodes labels every Node that a unit or a joined node holds, and reports the others. A
 // Node that the cluster will not let it change does not hold up the rest.
-func sweepNodes(u *reactive.Unit, client *kube.Client, plan nodes.Plan) (sweep, error) {
+func sweepNodes(u *reactive.Unit, client *kube.Client, plan nodes.Plan, joined reactive.Input[[]nodes.Holder]) (sweep, error) {
 	ctx, cancel := context.WithTimeout(u.Context(), sweepBudget)
 	defer cancel()
 	all, err := client.Nodes(ctx)
@@ -125,7 +124,8 @@ func sweepNodes(u *reactive.Unit, client *kube.Client, plan nodes.Plan) (sweep, 
 	}
 	result := sweep{Applied: digestOf(plan)}
 	// Until the daemon has told of joined nodes, any Node may be one.
-	if plan, err = withMembers(u, plan); err == nil {
+	if members, err := joined(u); err == nil {
+		plan.Holders = slices.Concat(plan.Holders, members)
 		result.Strays = describeStrays(u, nodes.Survey(all, plan.Holders))
 	}
 	assignments, deadline := plan.Assignments(), u.Now().Add(sweepBudget)

@@ -36,7 +36,7 @@ func TestSweepResumesAfterItsBudgetAndGetsPastARefusedNode(t *testing.T) {
 	u := &reactive.Unit{Host: &host.Host{Root: t.TempDir()}, Work: t.Context()}
 	sweepAt := func(step time.Duration) (units []string) {
 		u.Now = func() time.Time { now = now.Add(step); return now }
-		_, err := sweepNodes(u, client, plan)
+		_, err := sweepNodes(u, client, plan, func(*reactive.Unit) ([]nodes.Holder, error) { return nil, nil })
 		require.NoError(t, err)
 		all, err := client.Nodes(t.Context())
 		require.NoError(t, err)

@@ -27,10 +27,11 @@ func pruneNodes(u *reactive.Unit, client *kube.Client, p pruneParams) (reactive.
 	if err != nil {
 		return nil, err
 	}
-	if plan, err = withMembers(u, plan); err != nil {
+	members, err := joinedNodes(u)
+	if err != nil {
 		return nil, err
 	}
-	strays := nodes.Survey(all, plan.Holders)
+	strays := nodes.Survey(all, append(members, plan.Holders...))
 	var pruned []string
 	var kept []kube.Node
 	var failure error
