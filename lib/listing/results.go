@@ -12,17 +12,18 @@ import (
 // Results returns an action's results: the rows under a key, and their count.
 // If they do not all fit, it writes them to a file, and adds that and "truncated".
 func (l Layout[T]) Results(h *host.Host, key string, rows []T, format Format) (map[string]string, error) {
-	return l.ResultsOf(h, key, rows, len(rows), slices.Values(rows), format)
+	return l.ResultsOf(h, key, rows, slices.Values(rows), format)
 }
 
-// ResultsOf is Results for too many rows to hold. first must have more than fit in a result, or all.
-func (l Layout[T]) ResultsOf(h *host.Host, key string, first []T, count int, all iter.Seq[T], format Format) (map[string]string, error) {
+// ResultsOf is Results for too many rows to hold. first must have them all, or
+// more than fit in a result, and only those are counted.
+func (l Layout[T]) ResultsOf(h *host.Host, key string, first []T, all iter.Seq[T], format Format) (map[string]string, error) {
 	text, fitted, err := l.Fit(first, format, MaxBytes)
 	if err != nil {
 		return nil, err
 	}
-	results := map[string]string{key: text, "count": strconv.Itoa(count)}
-	if fitted == count {
+	results := map[string]string{key: text, "count": strconv.Itoa(len(first))}
+	if fitted == len(first) {
 		return results, nil
 	}
 	results["truncated"] = "true"

@@ -98,7 +98,6 @@ func (l Layout[T]) place(rows iter.Seq[T]) []placed[T] {
 
 func (c *placed[T]) measure(row T) {
 	if text := c.cell(row); text != emptyCell {
-		c.width = max(c.width, 1)
 		if cells := cellsOf(text); cells <= widestAligned {
 			c.width = max(c.width, cells)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -105,6 +106,29 @@ func TestALongTrailIsCutShortAndWholeInAFile(t *testing.T) {
 		require.InDelta(t, 99_500, len(action.Results["events"]), 500)
 		require.Equal(t, count+extraLines, countLines(t, action.Results["file"]), format)
 	}
+}
+
+func TestANewUnitWaitsWhileALongTrailComesInPieces(t *testing.T) {
+	c := cluster.Start(t, cluster.Options{Mode: cluster.Full, Unwatched: true})
+	id := fillTrail(t, c, 9<<20)
+	_, before := listEvents(t, c, juju.Params{"holder": "kubernetes-worker"})
+	donor, heir := c.Leader(), c.AddControlPlane()
+	pieces, waited := 0, false
+	c.AfterHook(func(hook *juju.Record) {
+		pieces += strings.Count(fmt.Sprint(hook.Logs), "copied older lines")
+		waited = waited || strings.Contains(heir.Status.Message, "copying the audit trail from "+donor.Name)
+	})
+	c.Settle()
+	require.Equal(t, 3, pieces)
+	require.True(t, waited)
+	require.NotContains(t, heir.Status.Message, "audit trail")
+
+	donor.Remove()
+	c.Settle()
+	_, after := listEvents(t, c, juju.Params{"holder": "kubernetes-worker"})
+	require.Equal(t, before, after)
+	_, count := listEvents(t, c, juju.Params{"token-id": id})
+	require.Equal(t, 3, count)
 }
 
 // BenchmarkTrail measures the packed charm's answers from a full trail, by the clock.

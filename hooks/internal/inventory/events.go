@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/juju/errors"
@@ -19,7 +21,7 @@ import (
 )
 
 // mostShown is more lines than fit in a result, in any format.
-const mostShown = listing.MaxBytes / 40
+const mostShown = listing.MaxBytes / 30
 
 type eventsParams struct {
 	Since   reactive.Text `json:"since"`
@@ -45,6 +47,19 @@ func historyOf(u *reactive.Unit, o ledger.Opened) history {
 	return h
 }
 
+// read visits each line until visit returns false.
+func (h history) read(visit func(audit.Line) bool) error {
+	more := true
+	err := h.source.Read(func(line audit.Line) bool {
+		more = visit(line)
+		return more
+	})
+	for _, line := range h.unlogged {
+		more = more && visit(line)
+	}
+	return err
+}
+
 // listEvents needs no ledger, so it answers even when that cannot be opened.
 func listEvents(u *reactive.Unit, p eventsParams) (reactive.Results, error) {
 	format, err := listing.ParseFormat(p.Format)
@@ -64,32 +79,40 @@ func listEvents(u *reactive.Unit, p eventsParams) (reactive.Results, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, count := historyOf(u, o), 0
-	var first []audit.Line
-	verdict, err := h.source.Check("", h.unlogged, func(line audit.Line) {
-		if picks(line) {
-			if count++; count <= mostShown {
-				first = append(first, line)
+	h := historyOf(u, o)
+	// The check of a long trail goes on while its file is written.
+	var (
+		count             int
+		verdict           audit.Verdict
+		checkErr, readErr error
+		checking          sync.WaitGroup
+	)
+	first := make(chan audit.Line, mostShown)
+	checking.Go(func() {
+		defer close(first)
+		verdict, checkErr = h.source.Check("", h.unlogged, func(line audit.Line) {
+			if picks(line) {
+				if count++; count <= mostShown {
+					first <- line
+				}
 			}
-		}
+		})
 	})
-	if err != nil {
-		return nil, err
+	var shown []audit.Line
+	for line := range first {
+		if shown = append(shown, line); len(shown) == mostShown {
+			break
+		}
 	}
-	var readErr error
-	listed, err := audit.Layout.ResultsOf(u.Host, "events", first, count, func(yield func(audit.Line) bool) {
-		more := true
-		visit := func(line audit.Line) bool {
-			more = !picks(line) || yield(line)
-			return more
-		}
-		readErr = h.source.Read(visit)
-		for i := 0; more && i < len(h.unlogged); i++ {
-			visit(h.unlogged[i])
-		}
+	results, err := audit.Layout.ResultsOf(u.Host, "events", shown, func(yield func(audit.Line) bool) {
+		readErr = h.read(func(line audit.Line) bool { return !picks(line) || yield(line) })
 	}, format)
-	results := verdictResults(verdict)
-	maps.Copy(results, listed)
+	checking.Wait()
+	if checkErr != nil || results == nil {
+		return nil, cmp.Or(checkErr, err)
+	}
+	maps.Copy(results, verdictResults(verdict))
+	results["count"] = strconv.Itoa(count)
 	return results, cmp.Or(readErr, err)
 }
 
