@@ -231,9 +231,8 @@ func TestAStolenMachineIsWorthNothingOnceThePageIsFollowed(t *testing.T) {
 	p.next("remove-unit")
 	p.next("rotate-keys")
 	c.Eventually("the rotations have ended", func() bool {
-		listed := c.MustRun("list-keys", juju.Params{"format": "json"})["keys"]
 		c.UpdateStatus()
-		return !strings.Contains(listed, "waiting-for")
+		return !strings.Contains(c.MustRun("list-keys", juju.Params{"format": "json"})["keys"], "waiting-for")
 	})
 	assert.NotRegexp(t, "staged|retir", p.next("list-keys"))
 	p.next("revoke-tokens")
