@@ -18,6 +18,4 @@ type Settings struct {
 	ClusterCIDR string `json:"clusterCIDR,omitempty"`
 	// ExternalCloud says that kubelets run with --cloud-provider=external.
 	ExternalCloud bool `json:"externalCloud,omitempty"`
-	// Registry is where the cluster's images come from, the pause image among them.
-	Registry string `json:"registry,omitempty"`
 }

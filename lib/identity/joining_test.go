@@ -123,6 +123,21 @@ func TestATombstoneOutlastsAUnitThatIsBehind(t *testing.T) {
 	assert.Empty(t, l.living(late), "it is too young for the watermark")
 }
 
+func TestAWorkersNameWaitsUntilTheLeaderKnowsTheJoinedNodes(t *testing.T) {
+	l := newLeader(t, "cp/0")
+	a := l.member("web", "a", l.invite("web", identity.Invitation{}))
+	seen := claim.Copy{Synced: l.now, Members: []claim.Member{a}}
+	l.do(func(d *identity.Draft) { d.TakeCopy(seen) })
+	l.ask("vm/0", node("a"))
+	l.ask("vm/1", node("b"))
+	assert.Contains(t, l.holder("vm/1").Refusal, "may be a joined node's")
+
+	l.hook(func(d *identity.Draft) { d.KnowMembers(seen) })
+	assert.Contains(t, l.holder("vm/0").Refusal, "held by the joined node web/a")
+	assert.Equal(t, "system:node:b", l.holder("vm/1").Assigned)
+	assert.Equal(t, "a", l.living(a))
+}
+
 func TestNodesCanJoinOnceAClockThatRanAheadIsSetRight(t *testing.T) {
 	l := newLeader(t, "cp/0")
 	id := l.invite("web", identity.Invitation{})

@@ -29,7 +29,11 @@ func (l *Ledger) AwaitsNames() bool { return slices.ContainsFunc(l.Holders, (*Ho
 func (d *Draft) memberInTheWay(h *Holder) string {
 	node, isNode := strings.CutPrefix(h.Request.User, NodeUserPrefix)
 	i, held := slices.BinarySearchFunc(d.members, strings.ToLower(node), func(m claim.Member, node string) int { return strings.Compare(m.Node, node) })
-	if !isNode || !held {
+	switch {
+	case isNode && h.Kind == Requirer && !d.knowsMembers && len(d.Joining.Roll.Listed) > 0:
+		// The control plane does not wait: its daemon may need it to start.
+		return fmt.Sprintf("node name %s may be a joined node's; wait until the leader's daemon has reached the API server", node)
+	case !isNode || !held:
 		return ""
 	}
 	return fmt.Sprintf("node name %s is held by the joined node %s; rename one machine, or delete that Node", node, d.members[i].Holder())

@@ -24,6 +24,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gopkg.in/yaml.v3"
 
+	"github.com/muster-charm/muster/lib/claim"
 	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/lib/rollout"
 	"github.com/muster-charm/muster/lib/token"
@@ -265,6 +266,7 @@ func TestMetrics(t *testing.T) {
 		{ID: overdue.ID, State: "retiring", Due: epoch}, {ID: person.ID, State: "active"},
 	}}.Marshal())
 	u.file(active, pending, overdue, dead, person)
+	u.JoinedDir = t.TempDir()
 	d := u.serve()
 	for _, tok := range []token.Value{active.Token, overdue.Token, dead.Token, person.Token, "wrong"} {
 		d.review(tok)
@@ -312,6 +314,16 @@ func TestMetrics(t *testing.T) {
 		`muster_tokens{application="vm",state="active"} 1`,
 		`muster_tokens{application="vm",state="pending"} 1`,
 	}, d.metrics())
+
+	// These come only with the first join token.
+	policy, err := json.Marshal(claim.Policy{JoinTokens: map[string]claim.Terms{
+		"a1": {Pool: "web", Issued: time.Unix(1e9, 0), Expires: time.Unix(2e9, 0)},
+		"b2": {Pool: "web", Issued: time.Unix(1e9, 0), Expires: time.Unix(2e9, 0), Superseded: true},
+	}})
+	require.NoError(t, err)
+	d.write(filepath.Join(u.JoinedDir, claim.PolicyFile), policy)
+	assert.Contains(t, d.metrics(), `muster_join_token_expiry_timestamp_seconds{pool="web",token_id="a1"} 2e+09`)
+	assert.NotContains(t, strings.Join(d.metrics(), " "), `token_id="b2"`)
 
 	t.Run("the alert rules use only these", func(t *testing.T) {
 		var file struct {

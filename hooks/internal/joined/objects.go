@@ -32,7 +32,7 @@ func (f Feature) settings(u *reactive.Unit) (claim.Settings, error) {
 		dns := reactive.Get(g, f.DNS)
 		s := claim.Settings{
 			ClusterDomain: dns.Domain, ClusterCIDR: reactive.Get(g, f.Network).CIDR,
-			ExternalCloud: reactive.Get(g, model.ExternalCloud), Registry: reactive.Get(g, model.Options).ImageRegistry,
+			ExternalCloud: reactive.Get(g, model.ExternalCloud),
 		}
 		if dns.Address != "" {
 			s.ClusterDNS = []string{dns.Address}

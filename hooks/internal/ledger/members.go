@@ -60,7 +60,7 @@ func takeMembers(u *reactive.Unit, d *Draft) {
 	if !d.Joining.Begun() || !periodic && u.Env.Action == "" && !d.AwaitsNames() {
 		return
 	}
-	if c, err := DaemonsCopy(u); err == nil {
+	if c, err := DaemonsCopy(u); err == nil && !c.Synced.IsZero() {
 		if d.KnowMembers(c); periodic {
 			d.TakeCopy(c)
 		}
