@@ -166,7 +166,9 @@ func (b *book) checkIn(base *claim.Member, bearer string, spec claim.Spec, v vie
 			m.Pairs[i].Ends = v.now.Add(max(v.Overlap, shortestOverlap)).Truncate(time.Second)
 		}
 	}
-	if !slices.ContainsFunc(m.Pairs, func(p claim.Pair) bool { return p.Digests == spec.Tokens }) {
+	if own := m.Pairs[used]; own.Digests == spec.Tokens && own.Ends.IsZero() {
+		m.Pairs = m.Pairs[:used+1] // It has given up a renewal, which is then due again.
+	} else if !slices.ContainsFunc(m.Pairs, func(p claim.Pair) bool { return p.Digests == spec.Tokens }) {
 		if err := b.checkFresh(spec.Tokens, v); err != nil {
 			return m, false, err
 		}

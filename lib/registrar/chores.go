@@ -126,7 +126,7 @@ func (b *book) hasPassed(wait time.Duration, then time.Time, v view) bool {
 func (b *book) freeNames(v view) (chores []chore) {
 	freeAfter := perPool(func(pool string) time.Duration { return *cmp.Or(v.rules.For(pool).FreeAfter, new(time.Duration)) })
 	for name, n := range b.nodes {
-		if n.pool == "" || n.isReady() || v.Units[name] != "" {
+		if n.pool == "" || n.isReporting() || v.Units[name] != "" {
 			continue
 		}
 		since := n.since

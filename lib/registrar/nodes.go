@@ -62,6 +62,9 @@ func (o NodeObject) digest() *node {
 
 func (n *node) isReady() bool { return n != nil && n.ready == "True" }
 
+// isReporting reports whether the kubelet is heard from, Ready or not.
+func (n *node) isReporting() bool { return n.ready == "True" || n.ready == "False" }
+
 // isGone reports whether n is a joined Node whose machine no longer holds its addresses.
 func (n *node) isGone(now time.Time) bool {
 	return n != nil && n.pool != "" && n.ready == "Unknown" && now.Sub(n.since) >= silentAfter

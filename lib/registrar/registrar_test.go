@@ -160,6 +160,9 @@ func TestRenewalKeepsTheOldTokensUntilTheNewAreInUse(t *testing.T) {
 	_, err := w.checkIn(other, next)
 	assert.Equal(t, claim.NotHolder, causeOf(err))
 	checkIn(old, lost)
+	assert.True(t, checkIn(old, old).Due, "a renewal that is given up is not done")
+	assert.False(t, w.works(lost))
+	checkIn(old, lost)
 	assert.False(t, checkIn(old, next).Due)
 	w.pass(time.Hour)
 	assert.Equal(t, []bool{true, false, true}, []bool{w.works(old), w.works(lost), w.works(next)})
@@ -282,8 +285,9 @@ func TestANewStampKeyKeepsEveryMember(t *testing.T) {
 func TestNamesAndAddressesOfTheAbsentAreFreed(t *testing.T) {
 	w := newWorld(t, 1)
 	w.rules = pools.Rules{{Match: "gpu", Settings: pools.Settings{FreeAfter: new(time.Hour)}}}
-	freed, ready, kept := w.join(gpuToken, "g1", "10.0.0.1"), w.join(gpuToken, "g2", "10.0.0.2"), w.join(vmToken, "v1", "10.0.0.3")
+	freed, ailing, kept := w.join(gpuToken, "g1", "10.0.0.1"), w.join(gpuToken, "g2", "10.0.0.2"), w.join(vmToken, "v1", "10.0.0.3")
 	w.setNode("g1", "gpu", "Unknown", "10.0.0.1")
+	w.setNode("g2", "gpu", "False", "10.0.0.2")
 	w.setNode("v1", "vm", "Unknown", "10.0.0.3")
 	unregistered := w.machine("v2", "10.0.0.4")
 	require.NoError(t, w.post(w.daemons[0], vmToken, unregistered))
@@ -300,7 +304,7 @@ func TestNamesAndAddressesOfTheAbsentAreFreed(t *testing.T) {
 	w.pass(time.Hour - time.Second)
 	assert.True(t, w.works(freed))
 	w.pass(time.Second)
-	assert.Equal(t, []bool{false, true, true}, []bool{w.works(freed), w.works(ready), w.works(kept)})
+	assert.Equal(t, []bool{false, true, true}, []bool{w.works(freed), w.works(ailing), w.works(kept)})
 }
 
 func TestAUnitThatIsBehindLeavesANameThatHasComeFree(t *testing.T) {

@@ -45,13 +45,13 @@ func newSpotFleet(t testing.TB, mode cluster.Mode) (f *fleet, invitation map[str
 	return f, invitation
 }
 
-// routineCalls returns the most hook-tool calls and API requests in one hook of a
+// routineCalls returns the most hook-tool calls in one hook of a
 // worker's join, and then those in an update-status.
 func (f *fleet) routineCalls() []int {
 	f.UpdateStatus() // The first lists the members in the ledger.
 	joining := f.join()
 	_, updateStatus := f.idle()
-	return []int{most(joining, calls), most(joining, requests), most(updateStatus, calls), most(updateStatus, requests)}
+	return []int{most(joining, calls), most(updateStatus, calls)}
 }
 
 func TestJoinedNodesAddNoCallsToAHook(t *testing.T) {
@@ -86,8 +86,9 @@ func BenchmarkJoinedNodes(b *testing.B) {
 		began := time.Now()
 		kubelets := f.boot(invitation)
 		s.add("burst-seconds", time.Since(began).Seconds())
-		s.count("burst-hooks-and-restarts", len(f.History)-hooks+totalStarts(cp)-starts)
 		b.Logf("%d machines joined in %v", burstMachines, time.Since(began))
+		f.Settle()
+		s.count("burst-hooks-and-restarts", len(f.History)-hooks+totalStarts(cp)-starts)
 
 		status := nodeStatus()
 		inParallel(claim.MaxMembers, 32, func(i int) {
@@ -110,6 +111,7 @@ func BenchmarkJoinedNodes(b *testing.B) {
 		}
 		full(began)
 		peak := memoryMB(b, cp.Machine.PID(daemonUnit), "VmHWM")
+		b.Logf("the daemon peaked at %.0f MB as they joined", peak)
 		// A daemon that starts reads its copy and lists everything.
 		crashed := time.Now()
 		cp.Machine.Crash(daemonUnit)
@@ -117,7 +119,7 @@ func BenchmarkJoinedNodes(b *testing.B) {
 		s.add("joined-resident-MB", max(peak, memoryMB(b, cp.Machine.PID(daemonUnit), "VmHWM")))
 
 		withAll := f.routineCalls()
-		s.count("joined-extra-calls", max(withAll[0]-withNone[0], withAll[2]-withNone[2]))
+		s.count("joined-extra-calls", max(withAll[0]-withNone[0], withAll[1]-withNone[1]))
 	}
 	s.report(b)
 }
