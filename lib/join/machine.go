@@ -97,11 +97,14 @@ func (s *session) begin(request Request) error {
 	if err := s.load(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	if s.Tokens != nil {
+		s.untried, s.proven = &request, s.Request
+	}
 	s.Request = request
 	if err := s.keepsName(); err != nil {
 		return err
 	}
-	if s.Tokens == nil {
+	if s.Tokens == nil || request.TokenFile != s.proven.TokenFile {
 		if _, err := s.joinToken(); err != nil {
 			return err
 		}

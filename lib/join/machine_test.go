@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-charm/muster/lib/claim"
 	"github.com/muster-charm/muster/lib/component"
 	"github.com/muster-charm/muster/lib/service"
 	"github.com/muster-charm/muster/tests/machine"
@@ -135,4 +136,55 @@ func TestTheKubeletIsToldOneAddressOfEachFamily(t *testing.T) {
 func TestTheCloudsAddressesAreClaimedToo(t *testing.T) {
 	assert.Equal(t, []string{"10.0.0.1", "203.0.113.7", "a.example"},
 		withReported([]string{"10.0.0.1"}, []string{"A.example.", "spot-a", "10.0.0.1", "203.0.113.7"}, "spot-a"))
+}
+
+// joined returns a session of a node that has its claim.
+func (b *bench) joined() *session {
+	return &session{Machine: b.Machine, record: record{
+		Request: b.request, Node: "spot-a", Member: "a1", IPs: []string{"192.0.2.7"}, Tokens: &pair{Kubelet: "k", Proxy: "p"},
+	}}
+}
+
+func TestAMistypedJoinLeavesAJoinedNodeItsOldRequest(t *testing.T) {
+	b := newBench(t, http.StatusServiceUnavailable)
+	s := b.joined()
+	require.NoError(t, s.save())
+	good := b.request
+	b.request.Server += "/typo"
+	assert.ErrorContains(t, b.joinFor(t, time.Second), "/typo")
+	b.request = good
+	b.request.TokenFile += "-typo"
+	assert.ErrorContains(t, b.joinFor(t, time.Second), "cannot join without a join token")
+	require.NoError(t, s.load())
+	assert.Equal(t, good, s.Request)
+}
+
+func TestOnlyAServiceWhoseSettingsChangeRestarts(t *testing.T) {
+	for _, suffix := range []string{".service", ".daemon.service"} {
+		t.Run(suffix, func(t *testing.T) {
+			b := newBench(t, http.StatusOK)
+			kubelet, proxy := "kubelet"+suffix, "kube-proxy"+suffix
+			if suffix != ".service" {
+				kubelet, proxy = "snap."+kubelet, "snap."+proxy
+				for _, snap := range []string{"kubelet", "kube-proxy"} {
+					_, err := b.Host.Run("snap", "install", snap, "--channel=1.34/stable", "--classic")
+					require.NoError(t, err)
+				}
+			}
+			s, settings := b.joined(), claim.Settings{ClusterDNS: []string{"10.152.183.10"}, ExternalCloud: true}
+			require.NoError(t, s.configure(settings))
+			assert.Subset(t, b.systemd.Command(kubelet), []string{"--hostname-override=spot-a", "--node-ip=192.0.2.7", "--cloud-provider=external"})
+			starts := b.systemd.AllStarts()
+
+			b.write(t, proxyExtraFile, "mode: nftables")
+			require.NoError(t, s.configure(settings))
+			starts[proxy]++
+			assert.Equal(t, starts, b.systemd.AllStarts())
+
+			settings.ClusterDNS = nil
+			require.NoError(t, s.configure(settings))
+			starts[kubelet]++
+			assert.Equal(t, starts, b.systemd.AllStarts())
+		})
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"strings"
-	"time"
 
 	"github.com/juju/errors"
 
@@ -29,8 +28,6 @@ type record struct {
 	// Tokens are in the token files. Next replace them once they work.
 	Tokens *pair `json:"tokens,omitempty"`
 	Next   *pair `json:"next,omitempty"`
-	// Rotated is when Tokens replaced others of the same claim.
-	Rotated time.Time `json:"rotated,omitzero"`
 }
 
 // pair holds a node's tokens in clear.
@@ -53,10 +50,19 @@ func (s *session) load() (err error) {
 	if s.record, err = s.file().Load(s.Host); errors.Is(err, errors.NotValid) {
 		return errors.Errorf("%v: delete it and this machine's Node, then run muster join", err)
 	}
+	if s.untried != nil {
+		s.proven, s.Request = s.Request, *s.untried
+	}
 	return err
 }
 
-func (s *session) save() error { return s.file().Save(s.Host, s.record) }
+func (s *session) save() error {
+	r := s.record
+	if s.untried != nil {
+		r.Request = s.proven
+	}
+	return s.file().Save(s.Host, r)
+}
 
 // mint saves two new tokens as the next.
 func (s *session) mint(renewal bool) error {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/juju/errors"
 
@@ -13,10 +12,6 @@ import (
 	"github.com/muster-charm/muster/lib/kube"
 	"github.com/muster-charm/muster/lib/token"
 )
-
-// rereadTime is ample for the kubelet and kube-proxy, which read their token
-// files again every minute.
-const rereadTime = 70 * time.Second
 
 const (
 	// errLost says that the node's tokens have no claim, as far as the API server knows.
@@ -35,8 +30,12 @@ type session struct {
 	force   bool
 	// These are true once this session has replaced the tokens, or found them dead.
 	rotated, lost bool
-	invitation    token.Value
-	clients       map[token.Value]*kube.Client
+	// untried is a new request on a node that has joined. Until it has worked, the
+	// record keeps the proven one, so that a mistyped flag does not stop the timer.
+	untried    *Request
+	proven     Request
+	invitation token.Value
+	clients    map[token.Value]*kube.Client
 }
 
 // advance is one attempt to bring the claim, the tokens and the services up to date.
@@ -99,9 +98,9 @@ func (s *session) promote(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return waiting("the new tokens to reach every control-plane unit")
 	}
-	s.Tokens, s.Next, s.Rotated, s.force = s.Next, nil, time.Time{}, false
+	s.Tokens, s.Next, s.force = s.Next, nil, false
 	if s.Tokens.Renewal {
-		s.Rotated, s.rotated = s.Now(), true
+		s.rotated = true
 		s.Say("%s has new tokens, %s and %s", s.Node, s.Tokens.digests().Kubelet.ID, s.Tokens.digests().Proxy.ID)
 	}
 	return s.save()
@@ -124,12 +123,13 @@ func (s *session) askForName(ctx context.Context) error {
 		}
 		return s.explain(err)
 	}
+	// An API server that refuses the join token too may refuse everyone, so nothing is given up yet.
+	settings, err := client.JoinSettings(ctx)
+	if err != nil {
+		return explain(err)
+	}
 	name := s.Node
 	if s.Tokens == nil {
-		settings, err := client.JoinSettings(ctx)
-		if err != nil {
-			return explain(err)
-		}
 		if name, err = s.findName(settings); err != nil {
 			return err
 		}
@@ -181,13 +181,6 @@ func (s *session) keepUp(ctx context.Context) error {
 	} else if err != nil {
 		return s.explain(err)
 	}
-	// A check-in starts the old tokens' overlap, which may be shorter than the services need.
-	if since := s.Now().Sub(s.Rotated); !s.Request.NoServices && since >= 0 && since < rereadTime {
-		if s.force {
-			return waiting("the kubelet and kube-proxy to read the last new tokens")
-		}
-		return s.configure(settings)
-	}
 	own, err := s.findAddresses(ctx)
 	if err != nil {
 		return err
@@ -196,6 +189,7 @@ func (s *session) keepUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.untried = nil
 	fresh := status.ID != s.Member
 	s.Member, s.Addresses, s.IPs = status.ID, status.Addresses, nodeIPs(own)
 	if err := s.save(); err != nil {

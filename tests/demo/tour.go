@@ -29,7 +29,7 @@ const (
 	refusalBound = 15 * time.Second
 )
 
-// tour is the story of one control plane and two workers.
+// tour is the story of one control plane, two workers and a machine that joins by itself.
 type tour struct {
 	*stage
 	showHooks bool
@@ -37,6 +37,8 @@ type tour struct {
 	cluster   *cluster.Cluster
 	cp        *cluster.ControlPlane
 	metal, vm *charms.Worker
+	// userData is the result cloud-init of create-join-token.
+	userData string
 	// starts is how often each service had started before any worker joined.
 	starts map[string]int
 }
@@ -48,15 +50,18 @@ func (t *tour) run() {
 	t.say("type in a real model. A line with ✓ has just been checked.")
 
 	t.deploy()
+	t.invite()
+	t.starts = t.cp.Machine.AllStarts()
 	t.join()
 	t.tryTokens()
 	t.tryNodes()
 	t.list()
 	t.rotate()
 	t.remove()
+	t.autoscale()
 
 	t.chapter("What did not happen")
-	t.claim(maps.Equal(t.starts, t.cp.Machine.AllStarts()), "no control-plane service restarted for the joins, the rotation or the removal")
+	t.claim(maps.Equal(t.starts, t.cp.Machine.AllStarts()), "no control-plane service restarted for the joins, the rotations or the removals")
 	t.cluster.UpdateStatus() // This one may share the day of a token's last use.
 	t.claim(len(cluster.Changes(t.cluster.UpdateStatus()...)) == 0, "a hook with nothing to do wrote no file, databag or secret")
 }
@@ -90,7 +95,6 @@ func (t *tour) deploy() {
 
 	status, _ := t.cp.Do(t.cp.AdminToken(), http.MethodGet, "/readyz", "")
 	t.claim(status == http.StatusOK, "kube-apiserver %s is ready at %s", t.cluster.App.Version, t.cp.Host.LocalAPIServer())
-	t.starts = t.cp.Machine.AllStarts()
 }
 
 // containCompiler gives go build a directory that is removed with the rest. It
@@ -205,7 +209,7 @@ func (t *tour) rotate() {
 		t.cluster.UpdateStatus()
 		return !slices.ContainsFunc(old.All(), t.cp.Accepts)
 	})
-	t.claimRefused(old, "the old tokens")
+	t.claimRefused(old.All(), "the old tokens")
 	t.claim(t.accepted(t.metal.All()...) == 3, "the new ones still work")
 }
 
@@ -216,7 +220,7 @@ func (t *tour) remove() {
 	t.typed("juju remove-unit %s", t.vm)
 	t.vm.Remove()
 	t.cluster.Settle()
-	t.claimRefused(held, "its tokens")
+	t.claimRefused(held.All(), "its tokens")
 	t.claim(t.accepted(t.metal.All()...) == 3, "%s carries on", t.metal)
 	t.claim(t.action("prune-nodes", nil)["nodes"] == t.vm.Hostname, "the Node that it left behind, %s, is deleted", t.vm.Hostname)
 	t.cluster.UpdateStatus()
@@ -268,12 +272,12 @@ func (t *tour) accepted(tokens ...token.Value) (count int) {
 }
 
 // claimRefused waits for the API server to forget tokens that have just died.
-func (t *tour) claimRefused(dead charms.Tokens, name string) {
+func (t *tour) claimRefused(dead []token.Value, name string) {
 	t.say("The API server may remember a good token for ten seconds. Waiting...")
 	began := time.Now()
 	t.await(name+" are refused", func() bool {
 		asked := time.Since(began)
-		live := t.accepted(dead.All()...)
+		live := t.accepted(dead...)
 		if live > 0 && asked > refusalBound {
 			t.Fatalf("%s still work after %.0f s", name, asked.Seconds())
 		}

@@ -47,6 +47,7 @@ func TestTheHowToPagesAsWritten(t *testing.T) {
 	t.Run("a token has leaked", m.aTokenHasLeaked)
 	t.Run("add a pool", m.addAPool)
 	t.Run("troubleshoot", m.troubleshoot)
+	t.Run("autoscale a pool", m.autoscaleAPool)
 	t.Run("replace a machine", m.replaceAMachine)
 }
 

@@ -33,6 +33,7 @@ func TestCluster(t *testing.T) {
 		{"Deployed", deployed},
 		{"SameUnitNumbers", sameUnitNumbers},
 		{"Kubelet", kubelet},
+		{"JoinedNode", joinedNode},
 		{"Rotate", rotate},
 		{"Revoke", revoke},
 		{"UserCreate", userCreate},

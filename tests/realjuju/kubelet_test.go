@@ -4,6 +4,7 @@ package realjuju
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ import (
 
 type condition struct{ Type, Status string }
 
+type taint struct{ Key, Value, Effect string }
+
 type node struct {
 	Metadata struct {
 		Labels, Annotations map[string]string
@@ -23,23 +26,34 @@ type node struct {
 			FieldsV1 json.RawMessage
 		}
 	}
+	Spec   struct{ Taints []taint }
 	Status struct{ Conditions []condition }
 }
 
+// pod takes the value of the label tier.
 const pod = `{
 	"metadata": {"generateName": "peer-"},
 	"spec": {
 		"hostNetwork": true,
-		"nodeSelector": {"tier": "gold"},
+		"nodeSelector": {"tier": %q},
 		"tolerations": [{"operator": "Exists"}],
 		"containers": [{"name": "peer", "image": "peer.invalid/peer:1", "imagePullPolicy": "Never"}]
 	}
 }`
 
 func kubelet(t *testing.T, c cluster) {
-	leader, server := c.leader(), c.servers()[0]
-	name := c.exec(leader, "hostname")
-	var n node
+	leader := c.leader()
+	n := c.awaitReady(c.exec(leader, "hostname"))
+	assert.Subset(t, n.Metadata.Labels, map[string]string{
+		"tier": "gold", "node-role.kubernetes.io/heart": "", "node-restriction.kubernetes.io/juju-application": controlPlane,
+	})
+	assert.Equal(t, leader, n.Metadata.Annotations["muster.juju.is/unit"])
+	c.runPod("gold")
+}
+
+// awaitReady returns a Node once it is Ready. Admission must have given it the label tier.
+func (c cluster) awaitReady(name string) (n node) {
+	t, server := c.t, c.servers()[0]
 	c.await("the Node to be Ready", func() error {
 		answer, err := c.call(server, c.admin, http.MethodGet, "/api/v1/nodes/"+name, "")
 		if err != nil {
@@ -48,19 +62,20 @@ func kubelet(t *testing.T, c cluster) {
 		require.NoError(t, json.Unmarshal(answer, &n))
 		return unless(slices.Contains(n.Status.Conditions, condition{"Ready", "True"}), "it has %v", n.Status.Conditions)
 	})
-	assert.Subset(t, n.Metadata.Labels, map[string]string{
-		"tier": "gold", "node-role.kubernetes.io/heart": "", "node-restriction.kubernetes.io/juju-application": controlPlane,
-	})
-	assert.Equal(t, leader, n.Metadata.Annotations["muster.juju.is/unit"])
 	for _, fields := range n.Metadata.ManagedFields {
 		// What admission adds belongs to no manager, unlike what a hook patches in.
 		assert.NotContains(t, string(fields.FieldsV1), `"f:tier"`, "%s set the label, and not admission", fields.Manager)
 	}
+	return n
+}
 
+// runPod reads a new pod's log, for which the API server has to trust the kubelet's certificate.
+func (c cluster) runPod(tier string) {
+	t, server := c.t, c.servers()[0]
 	const pods = "/api/v1/namespaces/default/pods"
 	var created struct{ Metadata struct{ Name string } }
 	c.await("the pod to be admitted", func() error {
-		answer, err := c.call(server, c.admin, http.MethodPost, pods, pod)
+		answer, err := c.call(server, c.admin, http.MethodPost, pods, fmt.Sprintf(pod, tier))
 		if err != nil {
 			return err
 		}

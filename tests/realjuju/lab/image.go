@@ -4,23 +4,26 @@ import (
 	"context"
 	"embed"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 
 	"github.com/juju/errors"
 )
 
-const packages = "systemd,systemd-sysv,dbus,openssh-server,sudo,curl,iproute2,iptables,procps,containerd,runc"
+// cloud-init needs python3-cffi-backend by a virtual name, which debootstrap cannot resolve.
+const packages = "systemd,systemd-sysv,dbus,openssh-server,sudo,curl,iproute2,iptables,procps,containerd,runc,cloud-init,python3-cffi-backend"
 
 // site holds what makes Debian pass for one of Juju's machines.
 //
 //go:embed site
 var site embed.FS
 
-// imageDir is a Debian root, which every machine lays its own files over.
+// imageDir is a Debian root, which every machine lays its own files over. Its
+// name changes with the packages.
 func imageDir() (string, error) {
 	cache, err := os.UserCacheDir()
-	return filepath.Join(cache, "muster", "machine"), err
+	return filepath.Join(cache, "muster", fmt.Sprintf("machine-%08x", crc32.ChecksumIEEE([]byte(packages)))), err
 }
 
 func installImage(ctx context.Context) error {

@@ -1,5 +1,6 @@
 // Command peer is the code of every small charm that the suite relates to
-// Muster. Its argument names the charm. With none it is a pod's program.
+// Muster. Its argument names the charm. With none it is a pod's program, and
+// with "bake" it prepares a machine that will have no unit.
 //
 // Each charm does all its work in every hook, and any failure ends the hook.
 package main
@@ -27,6 +28,10 @@ func main() {
 		stop := make(chan os.Signal, 1)
 		signal.Notify(stop, syscall.SIGTERM)
 		<-stop
+		return
+	}
+	if os.Args[1] == "bake" {
+		bake()
 		return
 	}
 	switch os.Getenv("JUJU_HOOK_NAME") {

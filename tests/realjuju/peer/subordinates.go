@@ -13,16 +13,21 @@ import (
 // calico answers once its principal has a kubeconfig, as the real one does. Its
 // network lets the Node become Ready, and connects no pod.
 func calico() {
-	const file = "10-calico.conflist"
 	for _, id := range relations("cni") {
 		if slices.ContainsFunc(remotes(id), func(b bag) bool { return b["kubeconfig-hash"] != "" }) {
-			write("/etc/cni/net.d/"+file, []byte(`{"cniVersion": "0.4.0", "name": "none", "plugins": [{"type": "portmap"}]}`))
-			publish(id, bag{"cidr": "192.168.0.0/16", "cni-conf-file": file})
+			writeNetwork()
+			publish(id, bag{"cidr": "192.168.0.0/16", "cni-conf-file": networkFile})
 			setStatus("active", "Ready")
 			return
 		}
 	}
 	setStatus("waiting", "Waiting for Kubernetes config")
+}
+
+const networkFile = "10-calico.conflist"
+
+func writeNetwork() {
+	write("/etc/cni/net.d/"+networkFile, []byte(`{"cniVersion": "0.4.0", "name": "none", "plugins": [{"type": "portmap"}]}`))
 }
 
 // image holds this program, for pods and their sandboxes, so that no registry is needed.
@@ -42,15 +47,26 @@ func containerd() {
 	if os.Getenv("JUJU_HOOK_NAME") == "install" {
 		run(nil, "apt-get", "update")
 		run(nil, "apt-get", "install", "--yes", "containerd")
-		write("/etc/containerd/config.toml", []byte(containerdConfig))
-		run(nil, "systemctl", "enable", "containerd")
-		run(nil, "systemctl", "restart", "containerd")
-		run(imageArchive(), "ctr", "--namespace=k8s.io", "images", "import", "--snapshotter=native", "-")
+		startContainerd()
 	}
 	for _, id := range relations("containerd") {
 		publish(id, bag{"socket": `"unix:///var/run/containerd/containerd.sock"`, "runtime": `"remote"`, "nvidia_enabled": "false"})
 	}
 	setStatus("active", "Ready")
+}
+
+func startContainerd() {
+	write("/etc/containerd/config.toml", []byte(containerdConfig))
+	run(nil, "systemctl", "enable", "containerd")
+	run(nil, "systemctl", "restart", "containerd")
+	run(imageArchive(), "ctr", "--namespace=k8s.io", "images", "import", "--snapshotter=native", "-")
+}
+
+// bake does for a machine without a unit what the subordinates do for the others.
+func bake() {
+	write("/opt/cni/bin/portmap", []byte("#!/bin/sh\nexit 1\n"))
+	writeNetwork()
+	startContainerd()
 }
 
 // imageArchive returns the image as `docker save` would.
