@@ -1,6 +1,10 @@
 package identity
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/juju/errors"
+)
 
 // An API server accepts a service account's legacy token only while its Secret
 // holds it. So that no request fails when the Secret is reissued, the ledger
@@ -12,20 +16,23 @@ const Bridged Origin = "bridged"
 // MaxBridges is the most tokens that are bridged at once.
 const MaxBridges = 500
 
-// Bridge keeps the token of a Secret working. It reports whether the Secret can
-// be reissued: every unit accepts the token, or the ledger cannot keep it.
-func (d *Draft) Bridge(f Foreign, secret string) (ready bool) {
+// Bridge keeps the token of a Secret working, or says why it cannot. It reports
+// whether every unit accepts the token yet.
+func (d *Draft) Bridge(f Foreign, secret string) (served bool, err error) {
 	if h := d.Holder(Key{Person, f.User}); h != nil {
 		if i := slices.IndexFunc(h.Tokens, func(t Token) bool { return t.Value.Value == f.Value }); i >= 0 {
 			all, _ := d.servedBy()
-			return all >= h.Tokens[i].Born
+			return all >= h.Tokens[i].Born, nil
 		}
 	}
-	if d.bridges() >= MaxBridges || slices.Contains(d.Revoked, f.Value.Hash()) {
-		return true
+	switch {
+	case slices.Contains(d.Revoked, f.Value.Hash()):
+		return false, ErrRevoked
+	case d.bridges() >= MaxBridges:
+		return false, errors.Errorf("the limit of %d old tokens is reached", MaxBridges)
 	}
-	_, err := d.give(Stored{f.Value}, d.foreignTerms(f, Bridged, secret))
-	return err != nil
+	_, err = d.give(Stored{f.Value}, d.foreignTerms(f, Bridged, secret))
+	return false, err
 }
 
 func (l *Ledger) bridges() (count int) {

@@ -2,6 +2,7 @@ package identity_test
 
 import (
 	"crypto/rand"
+	"fmt"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/keyring"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 func TestTheMigrationWaitsForEveryUnitAndChangesNoKeyOrToken(t *testing.T) {
@@ -49,9 +51,10 @@ func TestNoKeyOfANewClusterFollowsFromAnother(t *testing.T) {
 
 func TestABridgedTokenIsServedEverywhereBeforeItsSecretChanges(t *testing.T) {
 	l := newLeader(t, "cp/0", "cp/1")
-	old := identity.Foreign{Value: "a.b.c", Subject: identity.Subject{User: "system:serviceaccount:ns:ci", UID: "u"}, Expires: l.now.Add(day)}
+	old := identity.Foreign{Value: "a.b.c", Subject: identity.Subject{User: "system:serviceaccount:ns:ci", UID: "u"}}
+	var err error
 	ready := func() (ready bool) {
-		l.hook(func(d *identity.Draft) { ready = d.Bridge(old, "ns/ci") })
+		l.hook(func(d *identity.Draft) { ready, err = d.Bridge(old, "ns/ci") })
 		return ready
 	}
 	l.down["cp/1"] = true
@@ -63,6 +66,16 @@ func TestABridgedTokenIsServedEverywhereBeforeItsSecretChanges(t *testing.T) {
 	l.do(func(d *identity.Draft) { d.EndBridges("test", map[string]bool{"ns/ci": true}) })
 	assert.Equal(t, states{identity.Active: 1}, l.states(old.User))
 	l.do(func(d *identity.Draft) { d.EndBridges("test", nil) })
-	assert.True(t, ready())
-	assert.Empty(t, l.states(old.User), "an ended token is not bridged again")
+	assert.False(t, ready())
+	assert.ErrorIs(t, err, identity.ErrRevoked)
+	assert.Empty(t, l.states(old.User))
+
+	l.hook(func(d *identity.Draft) {
+		for i := range identity.MaxBridges + 1 {
+			old.Value = token.Value(fmt.Sprint("a.b.", i))
+			_, err = d.Bridge(old, "ns/ci")
+		}
+	})
+	assert.ErrorContains(t, err, "the limit of 500 old tokens")
+	assert.Equal(t, states{identity.Active: identity.MaxBridges}, l.states(old.User))
 }

@@ -139,6 +139,9 @@ func (t unitTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 	if cp.cluster.api == nil || cp.APIDown || !running {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: os.NewSyscallError("connect", syscall.ECONNREFUSED)}
 	}
+	if request.URL.Path == cp.APIFails {
+		return &http.Response{StatusCode: http.StatusInternalServerError, Request: request, Body: http.NoBody}, nil
+	}
 	identity, ok := cp.askWebhook(token.Value(strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer ")))
 	if !ok {
 		const unauthorized = `{"kind":"Status","apiVersion":"v1","status":"Failure","message":"Unauthorized","reason":"Unauthorized","code":401}`

@@ -31,6 +31,8 @@ type ControlPlane struct {
 	// APIDown makes the API server of a Full unit refuse connections, though
 	// its service is running.
 	APIDown bool
+	// APIFails is a path at which that server answers with an internal error.
+	APIFails string
 	// Authenticate, if set, answers in place of Muster's webhook on a Bare or
 	// Full unit. A Predecessor sets it for as long as its own webhook serves.
 	Authenticate func(token.Value) (webhook.Identity, bool)

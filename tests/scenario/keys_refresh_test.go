@@ -7,12 +7,14 @@ import (
 	"crypto/cipher"
 	"encoding/base64"
 	"encoding/json"
+	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/tests/cluster"
@@ -48,16 +50,41 @@ func (r rig) storeAsFormat1() {
 	}
 }
 
+// keyFiles returns all that a unit's API server signs or vouches with.
+func keyFiles(cp *cluster.ControlPlane) (all string) {
+	for _, name := range []string{"front-proxy-ca.crt", "front-proxy-client.crt", "front-proxy-client.key", "client-ca.crt"} {
+		all += string(cp.ReadFile(host.StateDir + "/" + name))
+	}
+	return all + string(cp.ReadFile(host.ServiceAccountKey))
+}
+
 func TestTheKeyringWaitsForTheLastUnitOfTheFirstRelease(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, cluster.Options{Units: 2}, 1)
+	// No server starts, and nothing is encrypted, under the keys that the cluster is deployed with.
+	options := cluster.Options{Mode: cluster.Full, Units: 2, Without: []string{"etcd"}, Config: map[string]string{"encrypt-secrets": "false"}}
+	r := rig{Cluster: cluster.Start(t, options), t: t}
 	format := func() string { return r.Peers().AppBag(r.App)["muster-ledger"][:2] }
 	old := r.CP(1 - r.Leader().Number)
 	old.Pause()
-	r.Peers().SetUnitBag(old.Unit, juju.Bag{"muster-report": strings.Replace(r.Peers().UnitBag(old.Unit)["muster-report"], `"reads":2,`, "", 1)})
+	r.Peers().SetUnitBag(old.Unit, juju.Bag{
+		"muster-report": strings.Replace(r.Peers().UnitBag(old.Unit)["muster-report"], `"reads":2,`, "", 1),
+	})
 	r.Settle()
 	r.storeAsFormat1()
-	r.act("revoke-tokens", juju.Params{"unit": r.vm.Worker(0).Name})
+	r.AddEtcd()
+	r.vm = r.AddPool("vm", 1)
+	r.Settle()
+	r.pass(identity.LagLimit)
+	held, files := append(r.vm.Worker(0).All(), r.Leader().AdminToken()), keyFiles(r.Leader())
+	require.Len(t, held, 4)
+	refreshing := true
+	r.AfterHook(func(record *juju.Record) {
+		for _, tok := range held {
+			status, _ := r.Leader().Do(tok, http.MethodGet, "/version", "")
+			assert.Equal(t, http.StatusOK, status, "after %s", record)
+		}
+		assert.True(t, !refreshing || keyFiles(r.Leader()) == files, "%s changed a key", record)
+	})
 	assert.Equal(t, "1:", format())
 	r.fails(r.Leader(), "rotate-keys", juju.Params{"key": "all"}, "waiting for every control-plane unit to run this revision")
 	inherited, file := keyIDs(t, r.Leader()), r.tokenFile()
@@ -67,10 +94,12 @@ func TestTheKeyringWaitsForTheLastUnitOfTheFirstRelease(t *testing.T) {
 	assert.Equal(t, "2:", format())
 	assert.Equal(t, inherited, r.requireNewKeys(nil))
 	assert.Equal(t, file, r.tokenFile())
+	assert.True(t, keyFiles(old) == files, "the units have other keys")
+	refreshing = false
 
 	// The old service-account key would go on giving the front-proxy CA.
 	rotate := juju.Params{"key": "service-account", "now": true}
 	assert.Equal(t, "service-account, front-proxy", r.act("rotate-keys", rotate)["keys"])
 	r.requireNewKeys(inherited, "service-account", "front-proxy")
-	assert.Equal(t, "service-account", r.act("rotate-keys", rotate)["keys"])
+	assert.Equal(t, "service-account", r.MustRun("rotate-keys", rotate)["keys"])
 }

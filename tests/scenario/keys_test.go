@@ -91,7 +91,7 @@ func TestTheLedgersOldKeyOpensNoNewKey(t *testing.T) {
 
 	results := r.act("rotate-keys", juju.Params{"key": "all", "now": true, "reason": "theft"})
 	assert.Contains(t, results["affected"], "Every service-account token stops working")
-	assert.Contains(t, results["note"], "back up "+ownLedger)
+	assert.Contains(t, results["note"], "a new copy of "+ownLedger+" as soon as list-keys shows a new encryption key")
 	r.requireNewKeys(old, "ledger", "service-account", "front-proxy", "webhook")
 	_, err := identity.Open(r.Peers().AppBag(r.App)["muster-ledger"], stolen)
 	assert.ErrorIs(t, err, identity.ErrUnreadable)
@@ -123,6 +123,9 @@ func TestARotationThatCannotBeginChangesNothing(t *testing.T) {
 	dry := leader.Run("rotate-keys", juju.Params{"key": "ledger", "dry-run": true})
 	assert.Equal(t, "ledger", dry.Results["keys"])
 	assert.Empty(t, cluster.Changes(dry))
+	r.App.SetConfig(map[string]string{"api-extra-args": "service-account-key-file=/etc/own.pem"})
+	r.Settle()
+	assert.Contains(t, r.MustRun("rotate-keys", juju.Params{"key": "all", "dry-run": true})["affected"], "names in service-account-key-file is NOT replaced")
 
 	follower.Pause()
 	r.act("rotate-keys", juju.Params{"key": "ledger"})

@@ -27,13 +27,15 @@ var reissued reactive.Result[*leftOver]
 // leftOver says why some are not reissued yet. Its cause is nil if all are.
 type leftOver struct{ cause error }
 
-func affectedTokens(_ *reactive.Unit, urgent bool) string {
+func affectedTokens(u *reactive.Unit, urgent bool) string {
+	own := operatorsOwn(u, "service-account-key-file", "service-account-signing-key-file", "service-account-signing-endpoint")
 	if urgent {
 		return "Every service-account token stops working within minutes. A pod stays locked out until its kubelet renews its token, " +
-			"usually within an hour, or until it is restarted. Token Secrets are reissued, and each copy of one has to be fetched again."
+			"usually within an hour, or until it is restarted. Token Secrets are reissued, and each copy of one has to be fetched again." + own
 	}
 	return fmt.Sprintf("Service-account tokens that no kubelet renews stop working %v hours after every unit uses the new key: "+
-		"those from `kubectl create token`, and copies of token Secrets, which are reissued.", keyring.ServiceAccount.Purpose().Grace.Hours())
+		"those from `kubectl create token`, and copies of token Secrets, which are reissued. Past the %d Secrets most recently used, copies stop at once.",
+		keyring.ServiceAccount.Purpose().Grace.Hours(), identity.MaxBridges) + own
 }
 
 // awaitTokenSecrets holds the old key until no Secret has a token that it signed.
@@ -51,11 +53,10 @@ func awaitTokenSecrets(u *reactive.Unit, s keyring.Set) error {
 // reissueTokenSecrets is in the Tokens phase since it bridges the old tokens in the ledger.
 func (f Feature) reissueTokenSecrets(u *reactive.Unit, d *ledger.Draft) error {
 	s := d.Keys[keyring.ServiceAccount]
-	if !s.Rotating() {
-		return nil
-	}
 	if s.Rotation.Step != keyring.Promote {
-		d.EndBridges("the key that signed it is retired", nil)
+		if s.Rotating() || !model.AboutTokens(u.Env) {
+			d.EndBridges("the key that signed it is retired", nil)
+		}
 		return nil
 	}
 	if u.Env.Action != "" || !s.Rotation.Done.IsZero() && model.AboutTokens(u.Env) {
@@ -75,8 +76,12 @@ func reissue(u *reactive.Unit, client *kube.Client, d *ledger.Draft, s keyring.S
 	if err != nil {
 		return err
 	}
-	secrets, err := client.TokenSecrets(u.Context())
-	if err != nil {
+	secrets, err := listTokenSecrets(u, client)
+	if err != nil && s.Rotation.Urgent {
+		// One Secret that cannot be decrypted fails every list, and must not keep a stolen key alive.
+		u.Notice("%v; no token Secret is reissued until you remove the key `token` from it", err)
+		return nil
+	} else if err != nil {
 		return err
 	}
 	existing := map[string]bool{}
@@ -88,10 +93,9 @@ func reissue(u *reactive.Unit, client *kube.Client, d *ledger.Draft, s keyring.S
 	stale := signedByRetiring(secrets, s)
 	var refused []string
 	var firstRefusal error
-	written, end := 0, d.Now().Add(keyring.ServiceAccount.Purpose().Grace)
+	written := 0
 	for _, old := range stale {
-		bridge := !s.Rotation.Urgent && !old.Invalidated()
-		if bridge && !d.Bridge(old.foreign(end), describe(old.TokenSecret)) || written == reissuesPerHook {
+		if !s.Rotation.Urgent && !old.Invalidated() && !bridge(u, d, old) || written == reissuesPerHook {
 			continue
 		}
 		tok, err := signer.Sign(old.claims)
@@ -117,6 +121,28 @@ func reissue(u *reactive.Unit, client *kube.Client, d *ledger.Draft, s keyring.S
 		return nil
 	}
 	return reactive.Waiting("waiting for you to delete Secret %s and make it anew, as it cannot be reissued: %v", words.List(refused, words.InStatus), firstRefusal)
+}
+
+// listTokenSecrets tries again, since an urgent rotation goes on without the list.
+func listTokenSecrets(u *reactive.Unit, client *kube.Client) ([]kube.TokenSecret, error) {
+	secrets, err := client.TokenSecrets(u.Context())
+	if err == nil {
+		return secrets, nil
+	}
+	u.Sleep(5 * time.Second)
+	if err := client.Ready(u.Context()); err != nil {
+		return nil, errors.Annotate(err, "cannot list the Secrets of service accounts")
+	}
+	return client.TokenSecrets(u.Context())
+}
+
+// bridge reports whether a Secret can be reissued: every unit accepts its old token, or none ever will.
+func bridge(u *reactive.Unit, d *ledger.Draft, old staleSecret) bool {
+	served, err := d.Bridge(old.foreign(), describe(old.TokenSecret))
+	if err != nil && !errors.Is(err, identity.ErrRevoked) {
+		u.Notice("copies of some token Secrets stop working as those are reissued, since %v; list-identities role=user shows the copies that still work", err)
+	}
+	return served || err != nil
 }
 
 // describe tells a Secret from a later one of the same name.
@@ -148,9 +174,10 @@ func signedByRetiring(secrets []kube.TokenSecret, s keyring.Set) (stale []staleS
 	return stale
 }
 
-// foreign is the token with the identity that the API server gives it.
-func (s staleSecret) foreign(end time.Time) identity.Foreign {
-	return identity.Foreign{Value: s.Token(), Expires: end, Subject: identity.Subject{
+// foreign is the token with the identity that the API server gives it. It has
+// no end of its own, but that of its key.
+func (s staleSecret) foreign() identity.Foreign {
+	return identity.Foreign{Value: s.Token(), Subject: identity.Subject{
 		User:   "system:serviceaccount:" + s.Namespace + ":" + s.claims.Account,
 		UID:    s.claims.AccountUID,
 		Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + s.Namespace},

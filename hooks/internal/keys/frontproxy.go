@@ -19,12 +19,12 @@ const (
 	clientBundle     = "client-ca-file"
 )
 
-func affectedExtensions(_ *reactive.Unit, urgent bool) string {
+func affectedExtensions(u *reactive.Unit, urgent bool) string {
 	text := "An extension API server that reads the front-proxy CA only when it starts fails once the new key is in use, until it is restarted."
 	if urgent {
 		text += " Any other may fail for a few seconds."
 	}
-	return text
+	return text + operatorsOwn(u, "requestheader-client-ca-file", "proxy-client-key-file", "client-ca-file")
 }
 
 // tellExtensionServers holds the new key back until extension API servers can

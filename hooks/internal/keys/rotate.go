@@ -9,6 +9,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/hooks/internal/ledger"
+	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/lib/keyring"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/words"
@@ -35,32 +36,29 @@ func (f Feature) rotateKeys(u *reactive.Unit, p rotateParams) (reactive.Results,
 	if err := mayRotate(u, d, p.Now); err != nil {
 		return nil, errors.Annotate(err, "cannot rotate keys")
 	}
-	ring := d.Keys
-	note := fmt.Sprintf("Once list-keys shows nothing waiting, back up %s again: an older copy lacks the new keys.", ledger.OwnCopy.Path)
-	if slices.Equal(purposes, []keyring.Name{keyring.ServiceAccount}) && ring.FrontProxyIsDerived() {
-		purposes = append(purposes, keyring.FrontProxy)
-		note = "The front-proxy key goes too, as an earlier release derived it from this one. " + note
+	notes := []string{backupAdvice(purposes)}
+	if p.Now && len(purposes) == 1 {
+		notes = append(notes, "If a unit's disk or that file was copied, only key=all makes the copy worthless.")
 	}
-	var begun []keyring.Name
+	if slices.Equal(purposes, []keyring.Name{keyring.ServiceAccount}) && d.Keys.FrontProxyIsDerived() {
+		purposes = append(purposes, keyring.FrontProxy)
+		notes = append(notes, "The front-proxy key goes too, as an earlier release derived it from this one.")
+	}
+	if slices.ContainsFunc(purposes, func(purpose keyring.Name) bool { return len(d.Keys[purpose].Keys) == 0 }) {
+		return nil, errors.Errorf("cannot rotate keys: waiting for %s to make the first", leadersNextHook)
+	}
 	var affected []string
 	for _, purpose := range purposes {
-		switch err := f.check(u, purpose, ring); {
-		case err == nil:
-			d.SetKeys(purpose, ring[purpose].Begin(p.Now, p.Reason))
-			begun, affected = append(begun, purpose), append(affected, f.affected(u, purpose, p.Now)...)
-		case p.Key != everyKey || reactive.Fatal(err):
-			return nil, errors.Annotatef(err, "cannot rotate the %s key", purpose)
-		default:
-			note = fmt.Sprintf("The %s key is NOT rotated: %v. %s", purpose, err, note)
-		}
+		d.SetKeys(purpose, d.Keys[purpose].Begin(p.Now, p.Reason))
+		affected = append(affected, f.affected(u, purpose, p.Now)...)
 	}
-	if len(d.ControlPlane()) == 1 && !slices.Equal(begun, []keyring.Name{keyring.Ledger}) {
+	if len(d.ControlPlane()) == 1 && !slices.Equal(purposes, []keyring.Name{keyring.Ledger}) {
 		affected = append(affected, "With one control-plane unit, the API is down for each restart of its server.")
 	}
 	results := reactive.Results{
-		"keys":     words.List(begun, words.InResult),
+		"keys":     words.List(purposes, words.InResult),
 		"affected": cmp.Or(strings.Join(affected, "\n"), "Nothing stops working."),
-		"note":     note,
+		"note":     strings.Join(notes, " "),
 	}
 	if p.DryRun {
 		return results, nil
@@ -110,19 +108,23 @@ func mayRotate(u *reactive.Unit, d *ledger.Draft, urgent bool) error {
 	return err
 }
 
-func (f Feature) check(u *reactive.Unit, purpose keyring.Name, ring keyring.Ring) error {
-	if _, has := ring[purpose]; !has {
-		return errors.Errorf("waiting for %s to make the first", leadersNextHook)
+// backupAdvice does not let the day's wait of another key put off a copy that etcd's backups need.
+func backupAdvice(purposes []keyring.Name) string {
+	when := "once list-keys shows nothing waiting"
+	if len(purposes) > 1 {
+		when = "as soon as list-keys shows a new encryption key, and once more when nothing waits"
 	}
-	for _, user := range f.usersOf(purpose) {
-		if user.Check == nil {
-			continue
-		}
-		if err := user.Check(u); err != nil {
-			return err
-		}
+	return fmt.Sprintf("Take a new copy of %s %s: an older one lacks the new keys.", ledger.OwnCopy.Path, when)
+}
+
+// operatorsOwn names those of some flags with which the operator has given the API server other keys.
+func operatorsOwn(u *reactive.Unit, flags ...string) string {
+	o, _ := model.Options(u) // Without them no server runs.
+	flags = slices.DeleteFunc(flags, func(flag string) bool { return len(o.APIServerArgs[flag]) == 0 })
+	if len(flags) == 0 {
+		return ""
 	}
-	return nil
+	return fmt.Sprintf(" What api-extra-args names in %s is NOT replaced, and stays trusted: replace it yourself.", strings.Join(flags, " and "))
 }
 
 func (f Feature) affected(u *reactive.Unit, purpose keyring.Name, urgent bool) (lines []string) {

@@ -48,8 +48,6 @@ type KeyUser struct {
 	// applied it. It runs after the Cluster phase, in each hook until the step
 	// is over. An error holds the step up, and is shown as what it waits for.
 	Finish func(u *reactive.Unit, s keyring.Set) error
-	// Check refuses a rotation before it begins. One of all keys goes on without this one.
-	Check reactive.Condition
 	// Affected says what a rotation will stop from working, and when.
 	Affected func(u *reactive.Unit, urgent bool) string
 }

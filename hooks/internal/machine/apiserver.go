@@ -118,7 +118,7 @@ func (f Feature) runAPIServer(u *reactive.Unit, c *change, turn *restartTurn) er
 		return c.notUp(turn.request.Failure)
 	default:
 		turn.served = true
-		serverIsCurrent.Set(u, ended != refused)
+		serverIsCurrent.Set(u, ended != refused && c.held == nil)
 	}
 	if c.due {
 		err = cmp.Or(err, c.manager.Revive())
