@@ -105,6 +105,24 @@ func TestOnlyARotationThatNamesABarredNodeLetsItJoinAgain(t *testing.T) {
 	assert.Equal(t, "a", l.living(l.member("web", "a", id)))
 }
 
+func TestEachActionOnJoinedNodesLeavesAnEventThoughNoneIsKnown(t *testing.T) {
+	l := newLeader(t, "cp/0")
+	l.invite("web", identity.Invitation{})
+	d := l.ledger.Edit(l.now, rand.Reader)
+	d.Events = nil
+	_, err := d.Revoke(identity.Selector{Node: "a"}, false, "test")
+	require.NoError(t, err)
+	for _, s := range []identity.Selector{{Application: "web"}, {Node: "a"}} {
+		_, err = d.Rotate(s)
+		require.NoError(t, err)
+	}
+	var events []string
+	for _, e := range d.Events {
+		events = append(events, string(e.Action)+" "+e.Holder)
+	}
+	assert.Equal(t, []string{"ended */a", "barred */a", "due web/*", "due */a", "unbarred */a"}, events)
+}
+
 func TestATombstoneOutlastsAUnitThatIsBehind(t *testing.T) {
 	l := newLeader(t, "cp/0", "cp/1")
 	late := l.member("web", "a", l.invite("web", identity.Invitation{}))

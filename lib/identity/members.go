@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -115,11 +116,27 @@ func isTokenID(text string) bool {
 	return len(text) == 12 && strings.Trim(text, "0123456789abcdef") == ""
 }
 
+// What can happen to all the joined nodes that a mark picks.
+const (
+	Ended    Action = "ended"
+	Due      Action = "due"
+	Barred   Action = "barred"
+	Unbarred Action = "unbarred"
+)
+
+// recordMark leaves an event even if the draft knows of no member that k picks.
+// Its holder is <pool>/<node>, with * for any.
+func (d *Draft) recordMark(action Action, k claim.Mark, reason string) {
+	d.addEvent(action, cmp.Or(k.Pool, "*")+"/"+cmp.Or(k.Node, "*"), reason, Mention{ID: k.JoinToken, Role: Kubelet})
+}
+
 // revokeMembers ends those that k picks, known to the draft or not.
 func (d *Draft) revokeMembers(k claim.Mark, reissue bool, reason string, out *Outcome) {
 	k = d.mark(k)
 	d.Joining.Roll.Tombstones = withMark(d.Joining.Roll.Tombstones, k)
+	d.recordMark(Ended, k, reason)
 	if !reissue && k.Node != "" {
+		d.recordMark(Barred, k, reason)
 		barred := withMark(d.Joining.Barred, k)
 		d.Joining.Barred = barred[max(0, len(barred)-MaxBarredNodes):]
 	}
@@ -129,7 +146,6 @@ func (d *Draft) revokeMembers(k claim.Mark, reissue bool, reason string, out *Ou
 			return false
 		}
 		h := holderOf(m, d.now)
-		d.recordIssues(h)
 		for _, t := range h.Tokens {
 			d.record(Revoked, h, t, reason)
 		}
@@ -139,22 +155,14 @@ func (d *Draft) revokeMembers(k claim.Mark, reissue bool, reason string, out *Ou
 	})
 }
 
-// recordIssues tells, at last, when a member made its tokens. Without that the
-// trail would show them as working at any time before their end.
-func (d *Draft) recordIssues(h *Holder) {
-	for pair := range slices.Chunk(h.Tokens, len(memberRoles)) {
-		e := Event{Time: pair[0].Issued.UTC().Truncate(time.Second), Generation: d.Generation, Action: Issued, Holder: h.Name, Reason: pair[0].Terms.Reason}
-		for _, t := range pair {
-			e.Tokens = append(e.Tokens, Mention{ID: t.ID(), Role: t.Role})
-		}
-		d.Events = append(d.Events, e)
-	}
-}
-
 // rotateMembers makes the tokens of those that k picks due. If it names a node, that may join again.
 func (d *Draft) rotateMembers(k claim.Mark, out *Outcome) {
 	k = d.mark(k)
 	d.Joining.Roll.Rotations = withMark(d.Joining.Roll.Rotations, k)
+	d.recordMark(Due, k, "rotate-tokens")
+	if slices.Contains(d.Joining.BarredNodes(), k.Node) {
+		d.recordMark(Unbarred, k, "rotate-tokens")
+	}
 	d.Joining.Barred = slices.DeleteFunc(slices.Clone(d.Joining.Barred), func(bar claim.Mark) bool { return bar.Node == k.Node })
 	for _, m := range d.members {
 		if k.Picks(m) {
