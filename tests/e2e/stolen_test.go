@@ -229,6 +229,8 @@ func TestAStolenMachineIsWorthNothingOnceThePageIsFollowed(t *testing.T) {
 
 	p := o.open(t, "a-machine-was-stolen.md", "juju")
 	p.next("remove-unit")
+	p.next("revoke-tokens")
+	assert.False(t, slices.ContainsFunc(slices.Collect(maps.Keys(disk.tokens)), survivor.Accepts), "a token outlives step 1")
 	p.next("rotate-keys")
 	c.Eventually("the rotations have ended", func() bool {
 		c.UpdateStatus()
