@@ -43,6 +43,7 @@ func TestCluster(t *testing.T) {
 		{"CrossModel", crossModel},
 		{"Reboot", reboot},
 		{"ThreeUnitsAndLeaderRemoval", threeUnits},
+		{"Keys", everyKey},
 	} {
 		if !t.Run(test.name, func(t *testing.T) { test.run(t, c.in(t)) }) {
 			t.Fatal("the later cases cannot run on a cluster that a case has left unfinished")
