@@ -104,6 +104,9 @@ rotate-tokens:
       type: boolean
       default: false
       description: Rotate the tokens of every unit and joined node. People's tokens and join tokens are left alone.
+    reason:
+      type: string
+      description: Why, for the audit trail. At most 200 bytes. A rotation that is `queued` does not keep it.
     dry-run:
       type: boolean
       default: false

@@ -113,7 +113,7 @@ func TestEachActionOnJoinedNodesLeavesAnEventThoughNoneIsKnown(t *testing.T) {
 	_, err := d.Revoke(identity.Selector{Node: "a"}, false, "test")
 	require.NoError(t, err)
 	for _, s := range []identity.Selector{{Application: "web"}, {Node: "a"}} {
-		_, err = d.Rotate(s)
+		_, err = d.Rotate(s, "rotate-tokens")
 		require.NoError(t, err)
 	}
 	var events []string

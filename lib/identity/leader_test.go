@@ -93,7 +93,7 @@ func (l *leader) ask(unit string, request identity.Request) {
 
 func (l *leader) rotate(s identity.Selector) {
 	l.do(func(d *identity.Draft) {
-		_, err := d.Rotate(s)
+		_, err := d.Rotate(s, "rotate-tokens")
 		require.NoError(l.t, err)
 	})
 }

@@ -156,12 +156,12 @@ func (d *Draft) revokeMembers(k claim.Mark, reissue bool, reason string, out *Ou
 }
 
 // rotateMembers makes the tokens of those that k picks due. If it names a node, that may join again.
-func (d *Draft) rotateMembers(k claim.Mark, out *Outcome) {
+func (d *Draft) rotateMembers(k claim.Mark, reason string, out *Outcome) {
 	k = d.mark(k)
 	d.Joining.Roll.Rotations = withMark(d.Joining.Roll.Rotations, k)
-	d.recordMark(Due, k, "rotate-tokens")
+	d.recordMark(Due, k, reason)
 	if slices.Contains(d.Joining.BarredNodes(), k.Node) {
-		d.recordMark(Unbarred, k, "rotate-tokens")
+		d.recordMark(Unbarred, k, reason)
 	}
 	d.Joining.Barred = slices.DeleteFunc(slices.Clone(d.Joining.Barred), func(bar claim.Mark) bool { return bar.Node == k.Node })
 	for _, m := range d.members {

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,7 +64,7 @@ func (d *Draft) CreateKubeconfig(ttl time.Duration, reason string) (Token, error
 // RotateUser gives a person one successor to all their working tokens, and
 // returns it and their number. It ends when the last of them would, unless ttl
 // says otherwise.
-func (d *Draft) RotateUser(name string, ttl *time.Duration) (Token, int, error) {
+func (d *Draft) RotateUser(name string, ttl *time.Duration, reason string) (Token, int, error) {
 	h := d.Holder(Key{Person, name})
 	if h == nil {
 		return Token{}, 0, errors.Errorf("cannot rotate user %s: %s", quote(name), d.choiceOfPeople())
@@ -76,6 +77,7 @@ func (d *Draft) RotateUser(name string, ttl *time.Duration) (Token, int, error) 
 	if ttl != nil {
 		terms.Expires = d.endOf(*ttl)
 	}
+	terms.Reason = cmp.Or(reason, terms.Reason)
 	if _, err := d.give(d.mint(), terms); err != nil {
 		return Token{}, 0, errors.Annotatef(err, "cannot rotate user %s", quote(name))
 	}

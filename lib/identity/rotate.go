@@ -10,7 +10,7 @@ import (
 // Rotate starts a rotation for the units that the selector picks. It ends a
 // quarantine only if it names that unit. A unit that is in a rotation already gets another
 // after it, so it never holds more than two tokens for a role.
-func (d *Draft) Rotate(s Selector) (Outcome, error) {
+func (d *Draft) Rotate(s Selector, reason string) (Outcome, error) {
 	holders, err := d.Select(s)
 	members, picksMembers := d.markFor(s)
 	if err != nil && !picksMembers {
@@ -30,12 +30,12 @@ func (d *Draft) Rotate(s Selector) (Outcome, error) {
 			h.RotateAgain, d.changed = true, true
 			out.Queued = appendName(out.Queued, h.Name)
 		} else {
-			d.rotate(h, h.roles(), "rotate-tokens")
+			d.rotate(h, h.roles(), reason)
 		}
 		out.count(h, len(h.roles()))
 	}
 	if picksMembers {
-		d.rotateMembers(members, &out)
+		d.rotateMembers(members, reason, &out)
 	}
 	return out, nil
 }

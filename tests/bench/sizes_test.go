@@ -141,7 +141,7 @@ func fullLedger(t *testing.T, c crowd) *identity.Ledger {
 	c.ask(d)
 	finish() // It issues.
 	finish() // It publishes.
-	_, err := d.Rotate(identity.Selector{All: true})
+	_, err := d.Rotate(identity.Selector{All: true}, "rotate-tokens")
 	require.NoError(t, err)
 	finish()
 

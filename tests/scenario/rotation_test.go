@@ -245,6 +245,20 @@ func TestAYearOfHooksDoesNotGrowTheLedger(t *testing.T) {
 	assert.LessOrEqual(t, len(r.CP(0).ReadFile(host.UsageFile)), 8000)
 }
 
+func TestARotationsReasonReachesTheTrail(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{}, 1)
+	r.AddEasyRSA()
+	r.Settle()
+	r.act("user-create", juju.Params{"name": "ci", "reason": "builds"})
+	r.act("rotate-tokens", juju.Params{"application": "vm", "reason": "ticket 12"})
+	r.act("rotate-tokens", juju.Params{"user": "ci", "reason": "ticket 13"})
+	for holder, reason := range map[string]string{r.vm.Worker(0).Name: "ticket 12", "ci": "ticket 13"} {
+		assert.Contains(t, r.act("list-events", juju.Params{"holder": holder})["events"], reason)
+	}
+	r.fails(r.Leader(), "rotate-tokens", juju.Params{"all": true, "reason": strings.Repeat("x", 201)}, "shorten it")
+}
+
 // ledgerEntries counts the fields and list items of a sealed ledger.
 func (r rig) ledgerEntries(sealed string) int {
 	r.t.Helper()

@@ -24,10 +24,14 @@ type RotateParams struct {
 	User        string        `json:"user"`
 	All         bool          `json:"all"`
 	TTL         reactive.Text `json:"ttl"`
+	Reason      string        `json:"reason"`
 	DryRun      bool          `json:"dry-run"`
 }
 
 func (f Feature) rotateTokens(u *reactive.Unit, p RotateParams) (reactive.Results, error) {
+	if err := CheckReason(p.Reason); err != nil {
+		return nil, err
+	}
 	selector := identity.Selector{Unit: p.Unit, Application: p.Application, Node: p.Node, All: p.All}
 	switch {
 	case p.User != "" && selector == identity.Selector{}:
@@ -41,7 +45,7 @@ func (f Feature) rotateTokens(u *reactive.Unit, p RotateParams) (reactive.Result
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := d.Rotate(selector)
+	outcome, err := d.Rotate(selector, cmp.Or(p.Reason, "rotate-tokens"))
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ func (k Kubeconfigs) RotateUser(u *reactive.Unit, p ledger.RotateParams) (reacti
 	if p.TTL != "" {
 		ttl = &access.TTL
 	}
-	t, replaced, err := d.RotateUser(p.User, ttl)
+	t, replaced, err := d.RotateUser(p.User, ttl, p.Reason)
 	if err != nil {
 		return nil, err
 	}
