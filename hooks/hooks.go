@@ -86,7 +86,7 @@ var features = []reactive.Feature{
 	unsupported.Feature{API: machine.API, Inherited: takeover.MadeAddon},
 	takeover.Feature{
 		API: machine.API, Services: machine.Services, Attached: machine.Attached,
-		Running: machine.Running, Readable: encryption.HandedBack,
+		Running: machine.Running, Readable: encryption.HandedBack, ForgetKeys: encryption.ForgetStart,
 	},
 	keys.Feature{API: machine.API, HasServer: machine.HasServer, AdmissionRegistered: rights.Registered, Users: keyUsers},
 	atRest,

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/juju/errors"
 
@@ -47,7 +48,7 @@ func etcdKeys(_ context.Context, s streams, args []string) error {
 		return err
 	}
 	for _, key := range l.Encryption.Needs() {
-		if key != encryption.Clear && !key.IsMusters() {
+		if !slices.Contains(config.Holding().Reads, key) {
 			fmt.Fprintf(s.err, "Secrets may also be stored under %s, which the ledger does not hold: add it to the file\n", key.Title())
 		}
 	}

@@ -36,12 +36,13 @@ func TestACopyFromBeforeTheRefreshGivesTheKeyThatIsUsedAfterIt(t *testing.T) {
 	d.TakeReports(identity.Reports{"cp/0": {Reads: 2}, "cp/1": {Reads: 2}})
 	d.KeepKeys(key)
 	require.True(t, d.HasKeyring())
-	d.PlanEncryption(encryption.NewPlan(encryption.Outside{Secret: key}.Ref(), 1))
+	d.PlanEncryption(encryption.Plan{Step: 1, Write: "secretbox:muster-gone:0", Next: encryption.Outside{Secret: key}.Ref(), Stored: []encryption.Ref{"secretbox:muster-gone:0"}})
 	sealed, err = identity.Seal(d.Ledger, key, rand.Reader)
 	require.NoError(t, err)
 	after := keysOf(sealed)
 	assert.Equal(t, before.out, after.out)
 	assert.Contains(t, after.errOut, "the aescbc key key1, which the ledger does not hold")
+	assert.Contains(t, after.errOut, "the secretbox key muster-gone")
 
 	for input, complaint := range map[string]string{
 		"": "give a whole copy", "{}": "give a whole copy", `{"sealed": "` + secret: "give a whole copy", `{"sealed": "1:AAAA"}`: "it is damaged",

@@ -146,9 +146,7 @@ func (k Key) settings() (node yaml.Node, err error) {
 // keysOf returns the keys of a resource. The first rule that covers it decides,
 // along with any later one of the same name.
 func (c Config) keysOf(resource string) (keys []Key) {
-	_, group, _ := strings.Cut(resource, ".")
-	patterns := []string{resource, strings.TrimSuffix("*."+group, "."), "*.*"}
-	first := slices.IndexFunc(c.rules, func(r rule) bool { return slices.Contains(patterns, r.resource) })
+	first := slices.IndexFunc(c.rules, func(r rule) bool { return slices.Contains(patternsOf(resource), r.resource) })
 	if first < 0 {
 		return []Key{identity}
 	}
@@ -158,6 +156,12 @@ func (c Config) keysOf(resource string) (keys []Key) {
 		}
 	}
 	return keys
+}
+
+// patternsOf returns the names under which a rule covers a resource, narrowest first.
+func patternsOf(resource string) []string {
+	_, group, _ := strings.Cut(resource, ".")
+	return []string{resource, strings.TrimSuffix("*."+group, "."), "*.*"}
 }
 
 // Plain reports whether Muster can take the configuration's place and protect
@@ -173,8 +177,8 @@ type Holding struct {
 	// Writes is the key under which it stores Secrets, and Reads are all under which it finds them.
 	Writes Ref   `json:"writes,omitempty"`
 	Reads  []Ref `json:"reads,omitempty"`
-	// Others gives the key under which it stores each other resource that it encrypts.
-	Others map[string]Ref `json:"others,omitempty"`
+	// Others gives the keys of each other resource or pattern that it has a rule for. The first writes.
+	Others map[string][]Ref `json:"others,omitempty"`
 	// Operators says that the configuration is the operator's to change.
 	Operators bool `json:"operators,omitempty"`
 }
@@ -182,16 +186,26 @@ type Holding struct {
 // Started reports whether the server has ever run.
 func (h Holding) Started() bool { return h.Writes != "" }
 
+// readsOther reports whether the server finds a resource other than Secrets under a key.
+func (h Holding) readsOther(resource string, key Ref) bool {
+	for _, pattern := range patternsOf(resource) {
+		if keys, covered := h.Others[pattern]; covered {
+			return slices.Contains(keys, key)
+		}
+	}
+	return key == Clear
+}
+
 // Holding returns what a server can do with the configuration.
 func (c Config) Holding() Holding {
 	reads := refs(c.keysOf(secrets))
 	h := Holding{Writes: reads[0], Reads: reads}
 	for _, r := range c.rules {
-		if key := c.keysOf(r.resource)[0].Ref(); r.resource != secrets && key != Clear {
+		if r.resource != secrets {
 			if h.Others == nil {
-				h.Others = map[string]Ref{}
+				h.Others = map[string][]Ref{}
 			}
-			h.Others[r.resource] = key
+			h.Others[r.resource] = refs(c.keysOf(r.resource))
 		}
 	}
 	return h

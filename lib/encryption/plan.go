@@ -68,8 +68,12 @@ func (p Plan) asksTheSame(earlier Plan) bool {
 
 // FollowedBy reports whether a server does as the plan says. One that has never
 // started does, as it will start in no other way.
+//
+// A key of Muster's that it lacks has left the ring, and a rewrite is the way to
+// be rid of it. Any other may be all that opens a backup, and is waited for.
 func (p Plan) FollowedBy(h Holding) bool {
-	return !h.Started() || h.Writes == p.Write && slices.Contains(h.Reads, p.Goal())
+	needed := slices.DeleteFunc(slices.Clone(p.Stored), func(key Ref) bool { return key.IsMusters() || key == Clear })
+	return !h.Started() || h.Writes == p.Write && missing(append(needed, p.Goal()), h.Reads) == ""
 }
 
 // Report is what a unit tells the others.

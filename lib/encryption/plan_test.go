@@ -153,7 +153,8 @@ func TestAPlanTakesInWhatServersAlreadyDo(t *testing.T) {
 func TestAServerIsConfiguredWithEveryKeyOrNotAtAll(t *testing.T) {
 	sealed := encryption.Outside{Related: true, Fault: errors.New("Vault is sealed"), Path: vault.Path}
 	stock, ring := parse(t, "secrets", key1+","+identity), []encryption.Key{fresh}
-	own := parse(t, "secrets", kms)
+	own, afterVault := parse(t, "secrets", kms), settledOn(fresh.Ref())
+	afterVault.Vaulted = true
 	for name, c := range map[string]struct {
 		unit    encryption.Unit
 		reads   []string
@@ -174,6 +175,10 @@ func TestAServerIsConfiguredWithEveryKeyOrNotAtAll(t *testing.T) {
 		"the operator's KMS outlasts their flag": {
 			unit:  encryption.Unit{Plan: settledOn(own.Holding().Writes), Running: own.Holding(), Last: own, Ring: ring, UseRing: true},
 			reads: []string{"hsm", "muster-fresh", "identity"}},
+		"backups from before Vault still open": {
+			unit: encryption.Unit{Plan: settledOn(vault.Ref()), Ring: ring, Outside: vault}, reads: []string{"key1", "muster-fresh", "identity"}},
+		"Vault's key goes with Vault": {
+			unit: encryption.Unit{Plan: afterVault, Inherited: stock, Ring: ring, UseRing: true}, reads: []string{"muster-fresh", "identity"}},
 		"no first start without Vault": {
 			unit: encryption.Unit{Plan: settledOn(fresh.Ref()), Ring: ring, Outside: sealed}, refusal: "sealed"},
 		"no start in clear without Vault": {
@@ -192,4 +197,13 @@ func TestAServerIsConfiguredWithEveryKeyOrNotAtAll(t *testing.T) {
 		require.NoError(t, err, name)
 		assert.Equal(t, c.reads, titles(written.Holding().Reads), name)
 	}
+}
+
+func TestARestoredPlanKeepsAKeyOfVaultsThatNoServerHas(t *testing.T) {
+	made := encryption.Outside{Secret: []byte("made by the new cluster")}.Ref()
+	reports := encryption.Reports{"cp/0": {Holding: holding(made)}}
+	p := settledOn(vault.Ref()).Advance(encryption.Survey{Reports: reports, Wanted: made}, 2)
+	reports["cp/0"].Step = p.Step
+	assert.Equal(t, []string{"cp/0"}, reports.Behind(p))
+	assert.Contains(t, p.Advance(encryption.Survey{Reports: reports, Wanted: made, Rewritten: p.Step}, 3).Stored, vault.Ref())
 }

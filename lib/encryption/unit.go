@@ -40,12 +40,12 @@ func (e MissingKey) Error() string {
 
 // UnsharedKey says that a server would write what another cannot read.
 type UnsharedKey struct {
-	Key  Ref
-	Unit string
+	Key            Ref
+	Resource, Unit string
 }
 
 func (e UnsharedKey) Error() string {
-	return fmt.Sprintf("it writes under %s, which %s cannot read", e.Key.Title(), e.Unit)
+	return fmt.Sprintf("it writes %s under %s, which %s cannot read", e.Resource, e.Key.Title(), e.Unit)
 }
 
 // plan stands in the server's own holding for a plan that is not known.
@@ -83,7 +83,10 @@ func (u Unit) Configure() (Config, error) {
 	if h := u.Inherited.Holding(); h.Writes == p.Write && missing(refs(keys), h.Reads) == "" {
 		return u.Inherited, u.readsOthers(u.Inherited)
 	}
-	if u.Outside.Path == "" { // Older backups of etcd still open.
+	// Older backups of etcd still open, but Vault's key is not left on the disk for that.
+	if u.Outside.Related {
+		keys = append(keys, u.Ring...)
+	} else if !p.Vaulted {
 		keys = append(keys, u.Inherited.keysOf(secrets)...)
 	}
 	c, err := Compose(keys[0], keys[1:]...)
@@ -137,8 +140,17 @@ func (u Unit) Admit(c Config) error {
 		return MissingKey{key, secrets}
 	}
 	for _, unit := range sets.Sorted(u.Peers) {
-		if r := u.Peers[unit]; r != nil && r.Started() && !slices.Contains(r.Reads, h.Writes) {
-			return UnsharedKey{h.Writes, unit}
+		r := u.Peers[unit]
+		if r == nil || !r.Started() {
+			continue
+		}
+		if !slices.Contains(r.Reads, h.Writes) {
+			return UnsharedKey{h.Writes, secrets, unit}
+		}
+		for _, resource := range sets.Sorted(h.Others) {
+			if key := h.Others[resource][0]; !r.readsOther(resource, key) {
+				return UnsharedKey{key, resource, unit}
+			}
 		}
 	}
 	return u.readsOthers(c)
@@ -148,8 +160,8 @@ func (u Unit) Admit(c Config) error {
 func (u Unit) readsOthers(c Config) error {
 	for _, h := range u.holdings() {
 		for _, resource := range sets.Sorted(h.Others) {
-			if key := h.Others[resource]; !slices.Contains(refs(c.keysOf(resource)), key) {
-				return MissingKey{key, resource}
+			if keys := h.Others[resource]; len(keys) > 0 && keys[0] != Clear && !slices.Contains(refs(c.keysOf(resource)), keys[0]) {
+				return MissingKey{keys[0], resource}
 			}
 		}
 	}

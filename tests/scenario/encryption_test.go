@@ -257,9 +257,12 @@ func TestTheOperatorsOwnConfigurationMustReadWhatIsStored(t *testing.T) {
 	assertUnitStatus(t, cp, hooktool.Blocked, "it lacks the secretbox key muster-")
 
 	w.set("encrypt-secrets", "false")
-	assertUnitStatus(t, cp, hooktool.Blocked, "it writes under the aescbc key a, which cp/1 cannot read")
+	assertUnitStatus(t, cp, hooktool.Blocked, "it writes secrets under the aescbc key a, which cp/1 cannot read")
 	edit("secrets", "identity", "a")
 	w.requireSettled()
+	edit("secrets, configmaps", "a", "identity")
+	assertUnitStatus(t, cp, hooktool.Blocked, "it writes configmaps under the aescbc key a, which cp/1 cannot read")
+	edit("secrets, configmaps", "identity", "a")
 	edit("secrets, configmaps", "a", "identity")
 	w.requireSettled()
 	assert.Equal(t, "the aescbc key a", w.stored.Title())
@@ -371,4 +374,75 @@ func TestANewUnitWithoutTheInheritedKeyServesOnlyAfterARotation(t *testing.T) {
 		assert.Contains(t, cp.Status.Message, "ready for the stock charm")
 		assert.Contains(t, cp.Machine.Command(stock.APIServerUnit), encryptionFlag+cp.Host.Path(host.EncryptionConfig))
 	}
+}
+
+func TestARotationWaitsWhileTheOperatorsFileWritesUnderTheOldKey(t *testing.T) {
+	t.Parallel()
+	w := watchEncryption(t, startServices(t, cluster.Options{Unwatched: true}))
+	cp, file := w.CP(0), filepath.Join(t.TempDir(), "own.yaml")
+	musters := cp.ReadFile(host.EncryptionKeys)
+	require.NoError(t, os.WriteFile(file, musters, 0o600))
+	w.set("api-extra-args", "encryption-provider-config="+file)
+	w.MustRun("rotate-keys", juju.Params{"key": "encryption", "now": true})
+	w.Settle()
+	listed := func() string { return w.MustRun("list-keys", juju.Params{"format": "json"})["keys"] }
+	assert.Contains(t, listed(), "your own encryption configuration")
+	assert.NotContains(t, cp.Status.Message, "no Secret needs")
+
+	own := "providers:\n        - {aescbc: {keys: [{name: a, secret: " + base64.StdEncoding.EncodeToString(make([]byte, 32)) + "}]}}"
+	require.NoError(t, os.WriteFile(file, []byte(strings.Replace(string(musters), "providers:", own, 1)), 0o600))
+	w.UpdateStatus()
+	assert.Equal(t, "the aescbc key a", w.stored.Title())
+	assert.NotContains(t, listed(), "waiting-for")
+	assertUnitStatus(t, cp, hooktool.Active, "no Secret needs Muster's keys any more")
+}
+
+func TestComingBackFindsWhatTheStockCharmHasEncryptedMeanwhile(t *testing.T) {
+	t.Parallel()
+	r := newStockRig(t, stock.Options{Options: cluster.Options{Name: "kubernetes-control-plane", Units: 2, Unwatched: true}})
+	r.takeOver()
+	r.site.Follow(goBackPage, "Prepare")
+	r.site.Follow(goBackPage, "Refresh")
+	for _, cp := range r.ControlPlanes() {
+		cp.WriteFile(host.EncryptionConfig, encryptionFile("secrets", "k", "identity"))
+	}
+	w, starts := &atRest{Cluster: r.Cluster, t: t}, map[string]int{}
+	for _, cp := range r.ControlPlanes() {
+		starts[cp.Name] = cp.Machine.Starts(stock.APIServerUnit)
+	}
+	r.AfterHook(func(record *juju.Record) {
+		for _, cp := range r.ControlPlanes() {
+			if cp.Machine.Starts(stock.APIServerUnit) > starts[cp.Name] {
+				held := w.holdingOf(cp, stock.APIServerUnit)
+				require.NotEqual(t, encryption.Clear, held.Writes, "%s after %s", cp, record)
+				require.Contains(t, fmt.Sprint(held.Reads), "aescbc:k:", "%s after %s", cp, record)
+			}
+		}
+	})
+	r.CP(1).HoldCharm()
+	r.site.Refresh()
+	r.Settle()
+	r.CP(1).ReleaseCharm()
+	r.Settle()
+	requireUnitsActive(t, r.Cluster)
+	for _, cp := range r.ControlPlanes() {
+		assert.Greater(t, cp.Machine.Starts(stock.APIServerUnit), starts[cp.Name], cp.Name)
+	}
+}
+
+func TestALedgerThatIsRestoredBeforeEtcdIsRelatedGivesTheFirstStartItsKey(t *testing.T) {
+	t.Parallel()
+	lost := cluster.Start(t, cluster.Options{Seed: 1})
+	c := cluster.Start(t, cluster.Options{Mode: cluster.Full, Seed: 2, Without: []string{"etcd"}, Unwatched: true})
+	cp := c.Leader()
+	cp.WriteFile(host.StateDir+"/ledger.json", lost.Leader().ReadFile(host.StateDir+"/ledger.json"))
+	c.Peers().SetAppBag(c.App, juju.Bag{"muster-ledger": ""})
+	c.UpdateStatus()
+	require.Zero(t, cp.Machine.Starts("kube-apiserver"))
+	c.AddEtcd()
+	c.Settle()
+	c.WaitActive()
+	w := watchEncryption(t, c)
+	id := strings.TrimPrefix(w.stored.Title(), "the secretbox key muster-")
+	assert.Contains(t, lost.MustRun("list-keys", nil)["keys"], id)
 }

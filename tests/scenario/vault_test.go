@@ -274,6 +274,13 @@ func TestAClusterThatVaultEncryptsIsTakenOverAsItIs(t *testing.T) {
 	w.requireSettled()
 	assert.Equal(t, v.ref(), w.held[added.Name].Writes)
 	assertKeyIsOnlyInMemory(t, added, stock.EncryptionKey)
+
+	t.Log("It needs the stock charm's file to go back.")
+	r.act("prepare-rollback", nil)
+	assertUnitStatus(t, added, hooktool.Blocked, "copy "+host.EncryptionConfig+" from another")
+	added.WriteFile(host.EncryptionConfig, config)
+	r.UpdateStatus()
+	assert.Contains(t, added.Status.Message, "ready for the stock charm")
 }
 
 func TestSecretsThatOnlyMusterPutUnderVaultAreHandedBackInClear(t *testing.T) {

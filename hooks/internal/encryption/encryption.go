@@ -7,6 +7,7 @@ import (
 	"github.com/muster-charm/muster/hooks/internal/model"
 	"github.com/muster-charm/muster/hooks/internal/phase"
 	"github.com/muster-charm/muster/lib/encryption"
+	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/kube"
 	"github.com/muster-charm/muster/lib/reactive"
@@ -35,7 +36,10 @@ func (f Feature) Handlers() reactive.Schedule {
 func (Feature) Actions() []reactive.Action { return nil }
 
 // HandedBack is met once the stock charm could read every Secret on this unit.
-var HandedBack = reactive.With2(ledger.Current, lastStart, func(_ *reactive.Unit, l *identity.Ledger, last start) error {
+var HandedBack = reactive.With2(ledger.Current, lastStart, func(u *reactive.Unit, l *identity.Ledger, last start) error {
+	if goal := l.Encryption.Goal(); last.Composed && goal.IsOutside() && l.Encryption.Settled() && !u.Host.Exists(host.EncryptionConfig) {
+		return reactive.Blocked("the stock charm would lack %s on this unit: copy %s from another", goal.Title(), host.EncryptionConfig)
+	}
 	if last.Started() && (!l.Encryption.Settled() || last.Composed) {
 		return reactive.Waiting("taking Muster's key off the Secrets, which the stock charm could not read")
 	}

@@ -76,17 +76,20 @@ func (w wish) key(p encryption.Plan, active keyring.Key, inherited encryption.Re
 }
 
 // AwaitRewrite keeps a rotation from retiring a key that a Secret may be stored
-// under. What is in the operator's own configuration is theirs to replace.
+// under. Only the operator can take it out of a configuration of their own.
 func (f Feature) AwaitRewrite(u *reactive.Unit, s keyring.Set) error {
 	return reactive.With2(ledger.Current, lastStart, func(u *reactive.Unit, l *identity.Ledger, last start) error {
 		w, err := f.wish(u, l)
 		replaced := func(key encryption.Ref) bool {
-			return key != encryption.MusterKey(s.Active()).Ref() && (key.IsMusters() || w.ring)
+			return key != encryption.MusterKey(s.Active()).Ref() && (key.IsMusters() || w.ring && !last.Operators)
 		}
-		if err == nil && s.Rotation.Step == keyring.Promote && !last.Operators && slices.ContainsFunc(l.Encryption.Needs(), replaced) {
-			return reactive.Waiting("waiting for the Secrets to be rewritten")
+		switch {
+		case err != nil || s.Rotation.Step != keyring.Promote || !slices.ContainsFunc(l.Encryption.Needs(), replaced):
+			return err
+		case last.Operators:
+			return reactive.Waiting("waiting for your own encryption configuration to write under another key than Muster's old one")
 		}
-		return err
+		return reactive.Waiting("waiting for the Secrets to be rewritten")
 	})(u)
 }
 

@@ -76,6 +76,15 @@ func allReports(u *reactive.Unit, l *identity.Ledger) (encryption.Reports, error
 			reports[unit] = peers[unit]
 		}
 		maps.Copy(reports, peers)
+		served, err := ledger.Reports(u)
+		if err != nil {
+			return nil, err
+		}
+		for unit := range reports {
+			if served[unit].Served < l.Takeover.Since { // Any report is from before it went back to the stock charm.
+				reports[unit] = nil
+			}
+		}
 	}
 	reports[u.Env.Unit], err = ownReport(u, l.Encryption)
 	return reports, reactive.FatalOnly(err)

@@ -72,7 +72,7 @@ func (p progress) share(u *reactive.Unit) error {
 func (f Feature) moveSecrets(u *reactive.Unit, l *identity.Ledger) error {
 	plan := l.Encryption
 	if !plan.Used || plan.Settled() {
-		return nil
+		return noteSpareKey(u, plan)
 	}
 	doing := "encrypting Secrets"
 	if plan.Goal() == encryption.Clear {
@@ -100,6 +100,15 @@ func (f Feature) moveSecrets(u *reactive.Unit, l *identity.Ledger) error {
 		doing += ": " + p.String()
 	}
 	u.Warn("%s", doing)
+	return err
+}
+
+// noteSpareKey tells the operator when Muster's keys may leave their own configuration.
+func noteSpareKey(u *reactive.Unit, plan encryption.Plan) error {
+	last, err := lastStart(u)
+	if last.Operators && last.Writes == plan.Write && !plan.Write.IsMusters() && slices.ContainsFunc(last.Reads, encryption.Ref.IsMusters) {
+		u.Warn("no Secret needs Muster's keys any more: remove them from %s", last.Path)
+	}
 	return err
 }
 

@@ -153,7 +153,9 @@ func explain(u *reactive.Unit, unit encryption.Unit, err error) error {
 	}
 	u.RunAgain()
 	cure := "restore " + host.EncryptionConfig + ", or copy it from another unit"
-	if !unit.Running.Started() && unit.UseRing {
+	if unit.Plan.Vaulted && lack.Key.IsOutside() {
+		cure = "put that key in Vault and relate vault-kv, or " + cure
+	} else if !unit.Running.Started() && unit.UseRing {
 		cure += ", or move to a key that every unit has: juju run " + u.Env.Application() + "/leader rotate-keys key=encryption"
 	}
 	return reactive.Blocked("cannot configure the API server: %v: %s", err, cure)

@@ -29,6 +29,9 @@ type start struct {
 
 var startRecord = state.Named[start]("encryption.json")
 
+// ForgetStart is for a unit whose API server another charm has configured since.
+func ForgetStart(u *reactive.Unit) error { return startRecord.Clear(u.Host) }
+
 // found is set once startRecord can be believed.
 var found reactive.Result[struct{}]
 

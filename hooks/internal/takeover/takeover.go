@@ -22,6 +22,8 @@ type Feature struct {
 	Attached, Running reactive.Input[service.Release]
 	// Readable is unmet while the stock charm would lack the key to the Secrets.
 	Readable reactive.Condition
+	// ForgetKeys has Muster find out afresh how the API server encrypts Secrets.
+	ForgetKeys func(*reactive.Unit) error
 }
 
 // Handlers implements reactive.Feature.

@@ -58,6 +58,9 @@ func (f Feature) takeOverUnit(u *reactive.Unit) error {
 		}
 	}
 	reportFlaws(u, local.Flaws)
+	if err := f.ForgetKeys(u); err != nil {
+		return err
+	}
 	if err := manager.Disown(); err != nil {
 		return err
 	}
