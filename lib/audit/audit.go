@@ -59,7 +59,7 @@ func (n News) unlogged(h head, hasHead, empty bool) []Line {
 	switch {
 	case starting && n.Uncounted:
 		return nil
-	case !starting && h.Lineage != "" && h.Lineage != n.Lineage:
+	case !starting && h.Lineage != "" && (h.Lineage != n.Lineage || n.Generation < h.Generation):
 		gap := Line{Time: n.Changed, Generation: n.Generation, Event: Missed, Reason: "the unit has changed to another ledger, as in a restore"}
 		return append(Lines(n.Events), gap)
 	case starting && hasHead || n.Served == 0:
@@ -69,7 +69,12 @@ func (n News) unlogged(h head, hasHead, empty bool) []Line {
 	events := slices.DeleteFunc(slices.Clone(n.Events), func(e identity.Event) bool { return e.Generation <= logged })
 	gap := Line{Time: n.Changed, Generation: n.Generation, Event: Missed}
 	if len(events) > 0 {
-		gap.Time, gap.Generation = events[0].Time, events[0].Generation
+		gap.Time, gap.Generation = time.Time{}, events[0].Generation
+	}
+	for _, e := range events {
+		if e.Generation == gap.Generation && e.Time.After(gap.Time) { // A joined node's issue is told of late.
+			gap.Time = e.Time
+		}
 	}
 	switch {
 	case starting:

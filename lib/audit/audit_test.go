@@ -1,6 +1,8 @@
 package audit_test
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -202,6 +204,30 @@ func TestARewrittenTrailLacksAHeadThatWasNoted(t *testing.T) {
 	}
 }
 
+func TestANotedHeadVouchesForACopyButNotForAForgedJoint(t *testing.T) {
+	donor, heir := newTrail(t), newTrail(t)
+	donor.log(1, 4)
+	heir.log(4, 4)
+	heir.copyFrom(donor)
+	noted := heir.log(5, 5)
+	faults := func() string {
+		verdict, err := heir.Source().Check(noted, nil, func(audit.Line) {})
+		require.NoError(t, err)
+		return strings.Join(verdict.Faults, "")
+	}
+	assert.Empty(t, faults())
+
+	heir.edit(heir.Path, func(lines []string) []string {
+		var removed struct{ Prev, Hash string }
+		require.NoError(t, json.Unmarshal([]byte(lines[2]), &removed))
+		joint := fmt.Sprintf(`{"time":"2030-01-02T03:04:05Z","event":"copied","resumes":%q,"prev":%q`, removed.Hash, removed.Prev)
+		sum := sha256.Sum256([]byte(joint))
+		lines[2] = fmt.Sprintf(`%s,"hash":"%x"}`+"\n", joint, sum[:16])
+		return lines
+	})
+	assert.Contains(t, faults(), "vouches for nothing before "+heir.Path+":3")
+}
+
 func TestACrashBreaksNoChainAndLosesNoLine(t *testing.T) {
 	for name, kept := range map[string]int{"before the head is saved": 0, "in the middle of a line": 40} {
 		for _, before := range []uint64{0, 2} {
@@ -230,6 +256,10 @@ func TestACrashBreaksNoChainAndLosesNoLine(t *testing.T) {
 
 func TestATrailSaysWhatItHasMissed(t *testing.T) {
 	restored, behind := revocation(2, "test"), revocation(9, "test")
+	backup, backdated := revocation(2, "test"), revocation(9, "test")
+	backup.Changed = epoch.Add(time.Hour)
+	backdated.Events = append(backdated.Events, revocation(9, "earlier").Events...)
+	slices.Reverse(backdated.Events)
 	restored.Lineage, restored.Changed = "second", epoch.Add(time.Hour)
 	behind.Served, behind.Events[0].Forgotten = 2, 7
 	for want, test := range map[string]struct {
@@ -238,12 +268,14 @@ func TestATrailSaysWhatItHasMissed(t *testing.T) {
 	}{
 		"too far behind to log all of generations 3 to 7": {2, behind},
 		"could not log generations 3 to 8":                {2, revocation(9, "test")},
+		"as in a restore":                                 {5, backup},
+		"generations 2 to 8":                              {1, backdated},
 		"another ledger":                                  {5, restored},
 		"earlier lines are gone":                          {0, revocation(9, "test")},
 	} {
 		tr := newTrail(t)
 		tr.log(1, test.logged)
-		test.news.Events[0].Time = epoch.Add(time.Hour)
+		test.news.Events[len(test.news.Events)-1].Time = epoch.Add(time.Hour)
 		_, err := tr.Append(test.news)
 		require.NoError(t, err)
 		verdict, _ := tr.check()

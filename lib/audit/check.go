@@ -3,6 +3,8 @@ package audit
 import (
 	"fmt"
 	"time"
+
+	"github.com/muster-charm/muster/lib/sets"
 )
 
 // maxFaults is how many faults a verdict names.
@@ -34,17 +36,18 @@ func (v Verdict) Gaps() []string {
 // Check visits each line, damaged or not, and then those that are yet to be
 // logged. It follows the chain, which must pass through witness if that is set.
 func (s Source) Check(witness Hash, unlogged []Line, visit func(Line)) (Verdict, error) {
-	c := checker{Source: s, wanted: map[Hash]bool{s.head.End: true, witness: true}}
+	c := checker{Source: s, wanted: s.head.End, witness: witness, joints: map[Hash]place{}}
 	err := s.follow(func(st step) bool {
 		line, ok := parseLine(st.raw)
 		c.check(st, ok)
+		c.checkWitness(st, line)
 		if ok && line.Event != copied {
 			c.noteTime(line)
 			visit(line)
 		}
 		return true
 	})
-	if witness != "" && c.wanted[witness] {
+	if c.witness != "" {
 		c.fault("no line has the hash %s: the trail was cut short or rewritten, or that line has been rotated out", witness)
 	}
 	c.checkEnd()
@@ -58,8 +61,12 @@ func (s Source) Check(witness Hash, unlogged []Line, visit func(Line)) (Verdict,
 type checker struct {
 	Source
 	Verdict
-	// wanted are the hashes that the chain has yet to reach.
-	wanted map[Hash]bool
+	// wanted is the head's End, and witness a hash that was noted, until the chain reaches them.
+	wanted, witness Hash
+	// joints are the lines with "resumes" that no later line has named.
+	joints map[Hash]place
+	// oldest is the generation of the first line.
+	oldest uint64
 	last   step
 	// chained counts the lines with a hash, and loose those since the last of them.
 	chained, loose int
@@ -105,7 +112,28 @@ func (c *checker) check(s step, readable bool) {
 		c.chained, c.loose, c.End = c.chained+1, 0, s.link.hash
 	}
 	c.last = s
-	delete(c.wanted, s.after)
+	if s.after == c.wanted {
+		c.wanted = ""
+	}
+}
+
+// checkWitness holds that a hash vouches for what comes before a joint only if
+// a line between them names that joint. Anyone can make one.
+func (c *checker) checkWitness(s step, line Line) {
+	switch {
+	case c.witness == "":
+		return
+	case s.link.resumes != "":
+		c.joints[s.link.hash] = s.place
+	case line.Event == copied:
+		delete(c.joints, Hash(line.TokenID))
+	}
+	if s.link.hash == c.witness {
+		for _, joint := range sets.Sorted(c.joints) {
+			c.fault("the hash %s vouches for nothing before %s, which was put in after it was noted", c.witness, c.joints[joint])
+		}
+		c.witness = ""
+	}
 }
 
 func (c *checker) knowsOldest(raw []byte) bool {
@@ -128,7 +156,11 @@ func (c *checker) noteTime(line Line) {
 	if line.Event == Missed {
 		c.gap = line
 	}
-	if line.Event == Missed || c.Since.IsZero() {
+	if c.Since.IsZero() {
+		c.oldest = line.Generation
+	}
+	// A joined node's issue is told of late, so the first line's time may be too early.
+	if line.Event == Missed || line.Generation == c.oldest && c.gap.Event == "" && line.Time.After(c.Since) {
 		c.Since = line.Time
 	}
 }
@@ -138,7 +170,7 @@ func (c *checker) checkEnd() {
 	case c.last.file == "" && (c.own && c.headless || c.head.End != ""):
 		c.fault("every line of the trail is missing")
 	case c.head.End != "":
-		if c.wanted[c.head.End] && !c.explained {
+		if c.wanted != "" && !c.explained {
 			c.fault("the newest lines were removed or rewritten: the trail ends at %s, and should reach the hash %s", c.last.place, c.head.End)
 		}
 	case c.chained == 0 && c.loose > 0:

@@ -150,7 +150,28 @@ func (t Trail) Prepend(piece Piece, from string, now time.Time) (err error) {
 			return err
 		}
 	}
+	if err := t.nameJoints(&h, c.Bytes(), now); err != nil {
+		return err
+	}
 	return t.moveStart(&h, firstLine(c.Bytes()), piece.Start, func() error { return t.putInFront(c.Bytes()) })
+}
+
+// nameJoints appends a line for each joint among some lines, so that every later hash vouches for it.
+func (t Trail) nameJoints(h *head, lines []byte, now time.Time) (err error) {
+	var c chain
+	if c.at, err = t.end(*h); err != nil {
+		return err
+	}
+	for raw := range bytes.Lines(lines) {
+		if joint := linkOf(bytes.TrimSpace(raw)); joint.resumes != "" {
+			line := Line{Time: now.UTC().Truncate(time.Second), Generation: h.Generation, Event: copied, TokenID: string(joint.hash), Reason: "older lines were joined on"}
+			if err := c.add(line, ""); err != nil {
+				return err
+			}
+		}
+	}
+	h.End = c.at
+	return t.write(c.Bytes())
 }
 
 func (t Trail) putInFront(lines []byte) error {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // Action is something that happens to a token or a key.
@@ -89,9 +91,27 @@ func (d *Draft) record(action Action, h *Holder, t Token, reason string) {
 		if before := d.from.Holder(h.Key); before != nil && t.Born <= d.committed {
 			subject = before.subject(t) // A holder's new name is what ends some tokens.
 		}
+		subject = t.hiddenIn(subject)
 		mention.User, mention.Groups, mention.Issued = subject.User, subject.Groups, t.Issued
 	}
-	d.addEvent(action, h.Name, reason, mention)
+	d.addEvent(action, t.hiddenIn(Subject{User: h.Name}).User, reason, mention)
+}
+
+// hiddenIn takes an adopted token out of the names of its row, which may repeat it.
+func (t Token) hiddenIn(s Subject) Subject {
+	if t.Value.Value == "" || t.Value.IsMuster() {
+		return s
+	}
+	names := append([]string{s.User}, s.Groups...)
+	if !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, t.Value.Reveal()) }) {
+		return s
+	}
+	mask := token.NewMask(slices.Values([]token.Value{t.Value.Value}))
+	for i, name := range names {
+		names[i] = mask.Hide(name)
+	}
+	s.User, s.Groups = names[0], names[1:]
+	return s
 }
 
 func (d *Draft) addEvent(action Action, holder, reason string, mention Mention) {
@@ -140,7 +160,7 @@ func (l *Ledger) FullEvents() []Event {
 	for _, h := range l.Holders {
 		for _, t := range h.Tokens {
 			if _, mentioned := subjects[t.ID()]; mentioned && t.Origin() != borrowed {
-				subjects[t.ID()] = h.subject(t)
+				subjects[t.ID()] = t.hiddenIn(h.subject(t))
 			}
 		}
 	}
