@@ -334,7 +334,7 @@ func TestATrailIsHandedOnFromUnitToUnit(t *testing.T) {
 		heir.copyFrom(donor)
 		want, got := donor.requireIntact(), heir.requireIntact()
 		if extent, _ := heir.Extent(); extent.Full {
-			require.Greater(t, len(got), 55)
+			require.FileExists(t, heir.Path+".3")
 			want = want[len(want)-len(got):]
 		}
 		require.Equal(t, want, got)

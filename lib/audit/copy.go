@@ -100,7 +100,8 @@ func (t Trail) PieceBefore(mark Mark) (Piece, error) {
 	return piece, errors.Annotate(err, "cannot compress the audit trail")
 }
 
-// window holds the last lines that fit its limit. It starts at an event, so that a mark can name its start.
+// window holds the last lines that fit its limit, and at least one event. It
+// starts at one, so that a mark can name its start.
 type window struct {
 	steps       []step
 	events      []bool
@@ -111,7 +112,7 @@ type window struct {
 func (w *window) add(s step, isEvent bool) {
 	s.raw, s.link = bytes.Clone(s.raw), link{}
 	w.steps, w.events, w.size = append(w.steps, s), append(w.events, isEvent), w.size+int64(len(s.raw)+1)
-	for len(w.steps) > 0 && (w.size > w.limit || !w.events[0]) {
+	for len(w.steps) > 0 && (!w.events[0] || w.size > w.limit && slices.Contains(w.events[1:], true)) {
 		w.size, w.dropped = w.size-int64(len(w.steps[0].raw)+1), w.dropped || w.events[0]
 		w.steps, w.events = w.steps[1:], w.events[1:]
 	}
@@ -126,9 +127,9 @@ func (t Trail) Prepend(piece Piece, from string, now time.Time) (err error) {
 	c := chain{at: piece.End}
 	unpacker, err := gzip.NewReader(bytes.NewReader(piece.Packed))
 	if err == nil {
-		_, err = c.ReadFrom(io.LimitReader(unpacker, t.pieceBytes()+1))
+		_, err = c.ReadFrom(io.LimitReader(unpacker, t.MaxBytes+1))
 	}
-	if err != nil || int64(c.Len()) > t.pieceBytes() || !bytes.HasSuffix(c.Bytes(), []byte("\n")) || !piece.Start.Valid() || !piece.End.Valid() {
+	if err != nil || int64(c.Len()) > t.MaxBytes || !bytes.HasSuffix(c.Bytes(), []byte("\n")) || !piece.Start.Valid() || !piece.End.Valid() {
 		return errors.New("what it sent is damaged")
 	}
 	h, err := t.ownHead()
