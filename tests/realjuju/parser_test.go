@@ -34,7 +34,7 @@ func TestTheClientParsesTheManualsCommands(t *testing.T) {
 }
 
 // placeholders gives a value to what the manual leaves to its reader.
-var placeholders = strings.NewReplacer("<", "", ">", "", "ACTION", "action", "UNIT", "unit/0")
+var placeholders = strings.NewReplacer("<number>", "0", "<", "", ">", "", "ACTION", "action", "UNIT", "unit/0")
 
 // parse runs the client against a controller that is only a port of the test's
 // own, and stops it when it calls there. So no command takes effect.
@@ -54,7 +54,7 @@ func parse(t *testing.T, data string, args []string) error {
 	const uuid = "00000000-0000-4000-8000-000000000000"
 	for name, text := range map[string]string{
 		"controllers.yaml":   fmt.Sprintf("{controllers: {c: {uuid: %s, api-endpoints: ['%s']}}, current-controller: c}", uuid, listener.Addr()),
-		"models.yaml":        fmt.Sprintf("controllers: {c: {models: {admin/m: {uuid: %s, type: iaas}}, current-model: admin/m}}", uuid),
+		"models.yaml":        fmt.Sprintf("controllers: {c: {models: {admin/m: &m {uuid: %s, type: iaas}, admin/controller: *m}, current-model: admin/m}}", uuid),
 		"accounts.yaml":      "controllers: {c: {user: admin, password: none}}",
 		"pools.yaml":         "[]",
 		"public-clouds.yaml": "clouds: {}",
