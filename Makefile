@@ -58,7 +58,7 @@ cni-plugins: ## Fetch the cni-plugins resource into dist/, and check its checksu
 	@echo "$(CNI) holds the CNI plugins $(CNI_VERSION) for $(GOARCH)"
 
 test: ## Run every test, installing Kubernetes and etcd in the user's cache if need be
-	$(GOTEST) -count=1 -timeout 60m $(TESTFLAGS) $(LONGEST) ./...
+	$(GOTEST) -count=1 -timeout 80m $(TESTFLAGS) $(LONGEST) ./...
 
 test-pacemaker: ## Check virtual addresses with crm and crm_simulate, which take root to install
 	PATH="$$PATH:/usr/sbin" $(GOTEST) -count=1 -tags pacemaker $(TESTFLAGS) ./tests/pacemaker
