@@ -95,7 +95,7 @@ func (s Selector) PicksAny(members []claim.Member) bool { return slices.Contains
 func (d *Draft) markFor(s Selector) (claim.Mark, bool) {
 	node := strings.ToLower(s.Node)
 	i := slices.IndexFunc(d.members, s.picks)
-	held, _ := d.Ledger.Select(s)
+	held, _ := d.Select(s)
 	switch {
 	case !d.Joining.Begun():
 		return claim.Mark{}, false
