@@ -10,10 +10,11 @@ GO := env -u GOARCH go
 export CGO_ENABLED ?= 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-# Many tests wait for a server or the clock, so more run at once than there are
-# cores. `make lint` runs vet.
+# Many tests wait for a server or the clock, so a package runs more at once than
+# there are cores. Packages do not, as each keeps API servers that cost CPU while
+# they wait. `make lint` runs vet.
 JOBS ?= $(shell expr $$(nproc) + 2)
-GOTEST = GOGC=400 GOMEMLIMIT=2GiB $(GO) test -vet=off -p $(JOBS) -parallel $(JOBS)
+GOTEST = GOGC=400 GOMEMLIMIT=2GiB $(GO) test -vet=off -parallel $(JOBS)
 TESTFLAGS ?=
 # Packages start in the order given, and a long one must not be left for last.
 LONGEST := ./tests/e2e ./tests/scenario ./tests/bench ./tests/demo ./tests/model
