@@ -124,21 +124,30 @@ func eachPage(collection string, query url.Values, read func(path string) (next 
 	}
 }
 
+// eachItem hands over a collection's objects, holding only one page at a time.
+// It returns the collection's version.
+func eachItem[T any](ctx context.Context, c *Client, collection string, query url.Values, each func(T)) (version string, err error) {
+	err = eachPage(collection, query, func(path string) (string, error) {
+		var page struct {
+			Metadata struct{ Continue, ResourceVersion string }
+			Items    []T
+		}
+		if err := c.get(ctx, path, &page); err != nil {
+			return "", err
+		}
+		for _, item := range page.Items {
+			each(item)
+		}
+		version = page.Metadata.ResourceVersion
+		return page.Metadata.Continue, nil
+	})
+	return version, err
+}
+
 // list reads a whole collection.
 func list[T any](ctx context.Context, c *Client, collection string, query url.Values) ([]T, error) {
 	var items []T
-	err := eachPage(collection, query, func(path string) (string, error) {
-		var page struct {
-			Metadata struct {
-				Continue string `json:"continue"`
-			} `json:"metadata"`
-			Items []T `json:"items"`
-		}
-		err := c.get(ctx, path, &page)
-		items = append(items, page.Items...)
-		return page.Metadata.Continue, err
-	})
-	if err != nil {
+	if _, err := eachItem(ctx, c, collection, query, func(item T) { items = append(items, item) }); err != nil {
 		return nil, err
 	}
 	return items, nil

@@ -37,20 +37,7 @@ type Feed[T any] struct {
 // List hands over every object, holding only one page at a time. It returns the
 // version from which to Watch.
 func (f Feed[T]) List(ctx context.Context, c *Client, each func(T)) (version string, err error) {
-	err = eachPage(f.Path, url.Values{"fieldSelector": {f.Fields}}, func(path string) (string, error) {
-		var page struct {
-			Metadata struct{ Continue, ResourceVersion string }
-			Items    []T
-		}
-		if err := c.get(ctx, path, &page); err != nil {
-			return "", err
-		}
-		for _, item := range page.Items {
-			each(item)
-		}
-		version = page.Metadata.ResourceVersion
-		return page.Metadata.Continue, nil
-	})
+	version, err = eachItem(ctx, c, f.Path, url.Values{"fieldSelector": {f.Fields}}, each)
 	return version, errors.Annotatef(err, "cannot list %s", f.Path)
 }
 
