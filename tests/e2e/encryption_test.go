@@ -76,15 +76,15 @@ func TestSecretsAreEncryptedRotatedAndDecryptedInEtcd(t *testing.T) {
 		return id
 	}
 
-	c.App.SetConfig(map[string]string{"encrypt-secrets": "true"})
-	c.Settle()
+	p := newOperator(t, c).open(t, "encrypt-secrets.md", "juju")
+	p.next("encrypt-secrets=true")
 	finish()
 	snapshot := storedSecret(t, c, "old")
 	assert.Contains(t, c.MustRun("list-keys", nil)["keys"], keyOf(snapshot))
 
-	assert.Contains(t, c.MustRun("rotate-keys", juju.Params{"key": "encryption"})["affected"], "ledger.json")
-	c.Settle()
+	assert.Contains(t, p.next("rotate-keys"), "ledger.json")
 	finish()
+	assert.Regexp(t, `encryption +`+keyOf(snapshot)+` +retired`, p.next("list-keys"))
 	createPassword(c, "new")
 	assert.NotEqual(t, keyOf(snapshot), keyOf(storedSecret(t, c, "old")))
 	assert.Equal(t, keyOf(storedSecret(t, c, "new")), keyOf(storedSecret(t, c, "old")))
@@ -106,8 +106,7 @@ func TestSecretsAreEncryptedRotatedAndDecryptedInEtcd(t *testing.T) {
 		}
 	})
 
-	c.App.SetConfig(map[string]string{"encrypt-secrets": "false"})
-	c.Settle()
+	p.next("encrypt-secrets=false")
 	finish()
 	for _, cp := range c.ControlPlanes() {
 		assert.NotContains(t, strings.Join(cp.Machine.Command("kube-apiserver"), " "), "encryption-provider-config")

@@ -131,6 +131,12 @@ func (o *operator) juju(stdin []byte, command, target string, args []string) ([]
 			return nil, nil
 		}
 	}
+	if command == "config" && target == o.App.Name && len(args) == 1 {
+		if option, value, sets := strings.Cut(args[0], "="); sets {
+			o.App.SetConfig(map[string]string{option: value})
+			return nil, nil
+		}
+	}
 	if command == "exec" && target == "-u" && len(args) == 3 && args[0] == o.App.Name+"/leader" {
 		return nil, execTool(o.App.Leader(), args[2])
 	}
