@@ -53,6 +53,9 @@ type Client struct {
 	answer bytes.Buffer
 	// resources are the kinds that discovery has told of so far.
 	resources map[Kind]resource
+	// managed holds Muster's objects, of each kind that has been listed since the
+	// last write or call of Ready. Sets have most of their kinds in common.
+	managed map[Kind][]Object
 }
 
 // New returns a client that trusts only the PEM certificates in ca. A transport
@@ -78,6 +81,7 @@ func New(server string, ca []byte, tok token.Value, transport http.RoundTripper)
 		token:     tok,
 		http:      &http.Client{Transport: transport, CheckRedirect: noRedirects},
 		resources: map[Kind]resource{},
+		managed:   map[Kind][]Object{},
 	}, nil
 }
 
@@ -87,6 +91,7 @@ func (c *Client) Ready(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	c.silent = nil
+	clear(c.managed)
 	return c.get(ctx, "/readyz", nil)
 }
 
@@ -158,6 +163,9 @@ func list[T any](ctx context.Context, c *Client, collection string, query url.Va
 func (c *Client) send(ctx context.Context, method, path, contentType string, body, into any) error {
 	if c.silent != nil {
 		return c.silent
+	}
+	if method != http.MethodGet {
+		clear(c.managed)
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

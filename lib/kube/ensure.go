@@ -37,7 +37,8 @@ func (s Set) leaves(live Object) bool { return live.Exists() && s.Leave != nil &
 // Ensure applies a set's objects on the server side, and then deletes those
 // that Muster made for it earlier. Fields that Muster does not give are left
 // alone, and when nothing differs nothing is written. An object that cannot be
-// applied does not hold up the others, but then nothing is deleted.
+// applied does not hold up the others, but then nothing is deleted. To see
+// others' edits since an earlier Ensure, call Ready first.
 func (c *Client) Ensure(ctx context.Context, set Set) error {
 	unwanted, err := c.members(ctx, set)
 	if err != nil {
@@ -68,23 +69,31 @@ func (c *Client) Ensure(ctx context.Context, set Set) error {
 
 // members returns the live objects that have a set's labels, by their paths.
 func (c *Client) members(ctx context.Context, set Set) (map[string]Object, error) {
-	selector := managedByLabel + "=" + fieldManager + "," + componentLabel + "=" + set.Name
 	members := map[string]Object{}
 	for _, kind := range set.Kinds {
-		var objects []Object
 		r, err := c.discover(ctx, kind)
-		if err == nil {
-			objects, err = list[Object](ctx, c, r.everywhere(), url.Values{"labelSelector": {selector}})
+		if _, listed := c.managed[kind]; err == nil && !listed {
+			err = c.listManaged(ctx, kind, r)
 		}
 		if err != nil {
 			return nil, errors.Annotatef(err, "cannot list the %s objects of %s", kind.Name, set.Name)
 		}
-		for _, object := range objects {
-			object.APIVersion, object.Kind = kind.APIVersion, kind.Name // A list's items leave them out.
-			members[r.pathOf(object.Meta)] = object
+		for _, object := range c.managed[kind] {
+			if object.Of(set.Name) {
+				object.APIVersion, object.Kind = kind.APIVersion, kind.Name // A list's items leave them out.
+				members[r.pathOf(object.Meta)] = object
+			}
 		}
 	}
 	return members, nil
+}
+
+func (c *Client) listManaged(ctx context.Context, kind Kind, r resource) error {
+	objects, err := list[Object](ctx, c, r.everywhere(), url.Values{"labelSelector": {managedByLabel + "=" + fieldManager}})
+	if err == nil {
+		c.managed[kind] = objects
+	}
+	return err
 }
 
 // ensure returns the digest of what Muster has now last applied to the object.

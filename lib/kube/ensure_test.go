@@ -14,6 +14,7 @@ import (
 // ensure returns the writes that a set needed, and the objects whose edits were undone.
 func (c *cluster) ensure(t *testing.T, sets ...kube.Set) (writes, undone []string) {
 	t.Helper()
+	require.NoError(t, c.Ready(t.Context()))
 	for _, set := range sets {
 		set.Undone = func(edited kube.Object) { undone = append(undone, edited.String()) }
 		require.NoError(t, c.Ensure(t.Context(), set))
@@ -85,6 +86,8 @@ func testPrune(t *testing.T, c *cluster) {
 	vm, metal := kube.Binding("", "vm", "vms", "cluster-admin"), kube.Binding("default", "metal", "metals", "view")
 	assert.Equal(t, []string{"PATCH", "PATCH"}, set(vm, metal))
 	assert.Empty(t, set(metal, vm))
+	require.NoError(t, c.Ensure(t.Context(), kube.Set{Name: "another", Kinds: setOf().Kinds}))
+	assert.Empty(t, c.requests, "sets share one list of each kind, and keep to their own objects")
 
 	vm = kube.Binding("", "vm", "vms", "edit")
 	assert.Equal(t, []string{"DELETE", "PATCH"}, set(vm, metal))
