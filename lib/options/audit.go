@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/juju/errors"
 )
@@ -28,11 +29,25 @@ type auditRule struct {
 	}
 }
 
+// goodPolicy is the last policy that passed. A hook parses the options for each
+// service, and the policy costs more than all the rest.
+var goodPolicy atomic.Value
+
 // parseAuditPolicy refuses the policies with which the API server does not start.
 func parseAuditPolicy(text string) (string, error) {
 	if strings.TrimSpace(text) == "" {
 		return "", nil
 	}
+	if goodPolicy.Load() != text {
+		if err := checkAuditPolicy(text); err != nil {
+			return "", err
+		}
+		goodPolicy.Store(text)
+	}
+	return text, nil
+}
+
+func checkAuditPolicy(text string) error {
 	var policy struct {
 		APIVersion string `yaml:"apiVersion"`
 		Kind       string
@@ -40,20 +55,20 @@ func parseAuditPolicy(text string) (string, error) {
 		Rules      []auditRule
 	}
 	if err := decodeMap(text, &policy); err != nil {
-		return "", err
+		return err
 	}
 	switch {
 	case policy.APIVersion != "audit.k8s.io/v1" || policy.Kind != "Policy":
-		return "", errors.New("it is not an audit policy: start it with apiVersion: audit.k8s.io/v1 and kind: Policy")
+		return errors.New("it is not an audit policy: start it with apiVersion: audit.k8s.io/v1 and kind: Policy")
 	case len(policy.Rules) == 0:
-		return "", errors.New("the policy has no rules: add one, or empty the option to audit nothing")
+		return errors.New("the policy has no rules: add one, or empty the option to audit nothing")
 	}
 	for i, rule := range policy.Rules {
 		if err := rule.check(); err != nil {
-			return "", errors.Annotatef(err, "rule %d", i+1)
+			return errors.Annotatef(err, "rule %d", i+1)
 		}
 	}
-	return text, checkAll("stage", policy.OmitStages, auditStages)
+	return checkAll("stage", policy.OmitStages, auditStages)
 }
 
 func (r auditRule) check() error {

@@ -26,17 +26,17 @@ type Choice struct {
 
 // Choose checks the options one by one, so that no mistake resets a neighbour.
 func (k Kept) Choose(typed Raw, check func(Raw) []*Error) Choice {
-	var c Choice
-	values := valuesOf(typed)
+	c, values := Choice{InForce: typed}, valuesOf(typed)
 	faults := check(typed)
 	for i := 0; i < len(faults); i++ {
 		if culprit, found := k.culprit(faults[i], values, check); found {
 			c.Refused = append(c.Refused, fmt.Errorf("%w; %s keeps its last valid value", faults[i], culprit))
 			values[culprit] = k[culprit]
-			faults, i = check(values.raw()), -1
+			c.InForce = values.raw()
+			faults, i = check(c.InForce), -1
 		}
 	}
-	c.InForce, c.Kept = values.raw(), values
+	c.Kept = values
 	for _, fault := range faults {
 		c.Refused = append(c.Refused, fault)
 		delete(c.Kept, fault.Option)
