@@ -115,7 +115,9 @@ func (s *Server) start(ctx context.Context, config Config) error {
 	}
 	probe := newClient(s.CA, []tls.Certificate{identity})
 	defer probe.CloseIdleConnections()
-	s.process, err = start(ctx, exec.Command(bins["kube-apiserver"], flags...), s.LogFile, func(ctx context.Context) error {
+	cmd := exec.Command(bins["kube-apiserver"], flags...)
+	cmd.Env = []string{"GOGC=400", "GOMEMLIMIT=500MiB", "GOMAXPROCS=1"} // More memory, for less CPU time.
+	s.process, err = start(ctx, cmd, s.LogFile, func(ctx context.Context) error {
 		if err := expectOK(send(ctx, probe, "", "GET", s.URL+"/readyz", "")); err != nil {
 			return err
 		}

@@ -65,8 +65,9 @@ func TestAFullClusterLeavesNoObjectForTheNext(t *testing.T) {
 	for range 2 {
 		t.Run("", func(t *testing.T) {
 			c := cluster.Deploy(t, cluster.Options{Mode: cluster.Full})
-			status, _ := c.Admin(http.MethodPost, "/api/v1/nodes", `{"metadata": {"name": "n1"}}`)
-			assert.Equal(t, http.StatusCreated, status)
+			for _, collection := range []string{"nodes", "namespaces", "namespaces/a/configmaps"} {
+				c.MustAdmin(http.MethodPost, "/api/v1/"+collection, `{"metadata": {"name": "a"}}`, nil)
+			}
 		})
 	}
 }

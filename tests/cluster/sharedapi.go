@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -22,14 +21,8 @@ import (
 	"github.com/muster-charm/muster/tests/juju"
 )
 
-// apiPatience is how long a Full cluster waits for a running API server before
-// it starts another, so that one test can hold two clusters.
-const apiPatience = 20 * time.Second
-
-var (
-	idleAPIs   = make(chan *apiserver.Server, 1024)
-	startedAPI atomic.Bool
-)
+// idleAPIs are the servers that no cluster has. One costs little until it is asked.
+var idleAPIs = make(chan *apiserver.Server, 1024)
 
 // borrowedAPI is a real API server that one cluster has to itself for a while.
 // Two leaders would delete each other's objects.
@@ -42,12 +35,10 @@ type borrowedAPI struct {
 }
 
 func borrowAPI() (*borrowedAPI, error) {
-	if startedAPI.Swap(true) {
-		select {
-		case server := <-idleAPIs:
-			return &borrowedAPI{server: server}, nil
-		case <-time.After(apiPatience):
-		}
+	select {
+	case server := <-idleAPIs:
+		return &borrowedAPI{server: server}, nil
+	default:
 	}
 	parent, err := workDir()
 	if err != nil {
@@ -70,16 +61,27 @@ func borrowAPI() (*borrowedAPI, error) {
 // giveBack deletes what the cluster made. A server that cannot be cleaned is stopped.
 func (b *borrowedAPI) giveBack() {
 	for _, path := range slices.Backward(b.created) {
-		status, _, err := b.server.Do(context.Background(), b.server.AdminToken, http.MethodDelete, path, "")
-		isNamespace := strings.HasPrefix(path, "/api/v1/namespaces/") && strings.Count(path, "/") == 4
-		// With no controller manager, a namespace never finishes terminating.
-		if err != nil || isNamespace || status >= http.StatusBadRequest && status != http.StatusNotFound {
+		if !b.remove(path) {
 			b.server.Stop()
-			startedAPI.Store(false)
 			return
 		}
 	}
 	idleAPIs <- b.server
+}
+
+// remove deletes an object, and reports whether it is gone.
+func (b *borrowedAPI) remove(path string) bool {
+	do := func(method, path, body string) int {
+		status, _, _ := b.server.Do(context.Background(), b.server.AdminToken, method, path, body) // With no answer it is 0.
+		return status
+	}
+	status := do(http.MethodDelete, path, "")
+	if name, ok := strings.CutPrefix(path, "/api/v1/namespaces/"); ok && !strings.Contains(name, "/") {
+		// No controller manager runs to finish the namespace off. Its objects were made later, and so are gone.
+		do(http.MethodPut, path+"/finalize", `{"metadata": {"name": "`+name+`"}}`)
+		return do(http.MethodGet, path, "") == http.StatusNotFound
+	}
+	return status == http.StatusOK || status == http.StatusAccepted || status == http.StatusNotFound
 }
 
 func stopSharedAPIs() {
