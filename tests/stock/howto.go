@@ -13,7 +13,7 @@ import (
 	"github.com/muster-charm/muster/tests/juju"
 )
 
-var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
+var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?) *```")
 
 // Follow runs the juju commands under one heading of a how-to page, and settles
 // after each. fill has pairs of a placeholder and its text. It returns what the
