@@ -3,6 +3,7 @@ module github.com/muster-charm/muster
 go 1.26.0
 
 require (
+	github.com/go-json-experiment/json v1.27.2
 	github.com/gocarina/gocsv v0.0.0-20240520201108-78e41c74b4b1
 	github.com/juju/charm/v12 v12.1.1
 	github.com/juju/errors v1.0.0

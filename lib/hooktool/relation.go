@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/juju/errors"
+
+	"github.com/muster-charm/muster/lib/quickjson"
 )
 
 // bagKey names a databag. Only a unit's name holds a slash, so units and
@@ -97,8 +99,9 @@ func (c *Client) bag(id RelationID, owner string, flags ...string) (Bag, error) 
 		return nil, err
 	}
 	var bag Bag
-	if err := decode("relation-get", out, &bag); err != nil {
-		return nil, err
+	if quickjson.Unmarshal(out, &bag) != nil {
+		// The decoder's own error could quote a token.
+		return nil, errors.New("cannot read the output of relation-get: it is not a JSON object of strings")
 	}
 	if bag == nil {
 		bag = Bag{}

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/juju/errors"
+
+	"github.com/muster-charm/muster/lib/quickjson"
 )
 
 // A sealed ledger is "<format>:<base64>". The base64 holds a nonce and the
@@ -28,7 +30,7 @@ const (
 
 	maxLedgerBytes = 256 << 20
 	// typicalInflation sizes the buffer for the JSON, so that it seldom has to grow.
-	typicalInflation = 5
+	typicalInflation = 6
 )
 
 // Reasons for which a sealed ledger cannot be opened.
@@ -95,11 +97,9 @@ func decode(packed []byte, format int) (*Ledger, error) {
 		return nil, ErrUnreadable
 	}
 	l := Ledger{format: format}
-	strict := json.NewDecoder(bytes.NewReader(text.Bytes()))
-	strict.DisallowUnknownFields()
-	if strict.Decode(&l) != nil {
+	if quickjson.UnmarshalStrict(text.Bytes(), &l) != nil {
 		l = Ledger{format: format, source: text.Bytes()}
-		if json.Unmarshal(l.source, &l) != nil {
+		if quickjson.Unmarshal(l.source, &l) != nil {
 			return nil, ErrUnreadable
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/quickjson"
 )
 
 // Record is a value in a file of its own, which only root can read. A string is
@@ -25,7 +26,7 @@ func (r Record[T]) Load(h *host.Host) (T, error) {
 	}
 	if text, isText := any(&value).(*string); isText {
 		*text = string(data)
-	} else if json.Unmarshal(data, &value) != nil {
+	} else if quickjson.Unmarshal(data, &value) != nil {
 		// The decoder's own error could quote a token.
 		return none, errors.NewNotValid(nil, r.Path+" is damaged")
 	}
