@@ -36,12 +36,31 @@ func (h *Host) ReadFile(p string) ([]byte, error) { return os.ReadFile(h.Path(p)
 
 // Holds reports whether p is a regular file with exactly this content and mode.
 func (h *Host) Holds(p string, data []byte, mode fs.FileMode) bool {
+	return h.holds(p, bytes.NewReader(data), int64(len(data)), mode)
+}
+
+// holds compares a piece at a time, so a large file takes no memory.
+func (h *Host) holds(p string, content io.Reader, size int64, mode fs.FileMode) bool {
 	info, err := os.Lstat(h.Path(p))
-	if err != nil || info.Mode() != mode || info.Size() != int64(len(data)) {
+	if err != nil || info.Mode() != mode || info.Size() != size {
 		return false
 	}
-	old, err := h.ReadFile(p)
-	return err == nil && bytes.Equal(old, data)
+	file, err := os.Open(h.Path(p))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	piece := min(size, 64<<10)
+	want, have := make([]byte, piece), make([]byte, piece)
+	for left := size; left > 0; left -= piece {
+		n := min(left, piece)
+		_, wantErr := io.ReadFull(content, want[:n])
+		_, haveErr := io.ReadFull(file, have[:n])
+		if wantErr != nil || haveErr != nil || !bytes.Equal(want[:n], have[:n]) {
+			return false
+		}
+	}
+	return true
 }
 
 // WriteFile replaces p atomically and durably, making its parents as needed.
@@ -53,6 +72,20 @@ func (h *Host) WriteFile(p string, data []byte, mode fs.FileMode) (changed bool,
 	}
 	err = h.WriteFrom(p, bytes.NewReader(data), mode)
 	return err == nil, err
+}
+
+// CopyFile is WriteFile with the content of source, which is a real path.
+func (h *Host) CopyFile(p, source string, mode fs.FileMode) error {
+	file, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || h.holds(p, file, info.Size(), mode) {
+		return err
+	}
+	return h.WriteFrom(p, io.NewSectionReader(file, 0, info.Size()), mode)
 }
 
 // WriteFrom is WriteFile for content too large to hold. It always writes.

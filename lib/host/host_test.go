@@ -3,6 +3,7 @@ package host_test
 import (
 	"io/fs"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -75,6 +76,24 @@ func TestWriteFileWritesOnlyADifference(t *testing.T) {
 	info, err := os.Stat(h.Path(host.TokenFile))
 	require.NoError(t, err)
 	assert.Equal(t, fs.FileMode(0o600), info.Mode())
+}
+
+func TestALargeFileIsComparedToItsLastByte(t *testing.T) {
+	h, writes := newHost(t), 0
+	content := strings.Repeat("a", 200_000)
+	write(t, h, "/source", content+"b", 0o600)
+	write(t, h, host.Binary, content+"c", 0o755)
+	assert.True(t, h.Holds(host.Binary, []byte(content+"c"), 0o755))
+	assert.False(t, h.Holds(host.Binary, []byte(content+"b"), 0o755))
+
+	h.OnChange = func(string) { writes++ }
+	for range 2 {
+		require.NoError(t, h.CopyFile(host.Binary, h.Path("/source"), 0o755))
+	}
+	assert.Equal(t, 1, writes)
+	copied, err := h.ReadFile(host.Binary)
+	require.NoError(t, err)
+	assert.Equal(t, content+"b", string(copied))
 }
 
 func TestInterruptedWriteLeavesAWholeFile(t *testing.T) {

@@ -28,12 +28,7 @@ func InstallMuster(h *host.Host, thorough bool) error {
 	if copied, err := os.Stat(h.Path(host.Binary)); err == nil && !thorough && copied.Size() == running.Size() && copied.Mode() == 0o755 {
 		return nil
 	}
-	content, err := os.ReadFile(h.Executable)
-	if err != nil {
-		return errors.Annotate(err, "cannot install muster")
-	}
-	_, err = h.WriteFile(host.Binary, content, 0o755)
-	return err
+	return errors.Annotate(h.CopyFile(host.Binary, h.Executable, 0o755), "cannot install muster")
 }
 
 // EnsureWebhook leaves the token webhook running from the installed binary.
