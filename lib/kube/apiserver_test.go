@@ -184,6 +184,10 @@ func testListNodes(t *testing.T, c *cluster) {
 	require.NoError(t, err)
 	assert.Equal(t, last, all[len(all)-1])
 	assert.True(t, last.Ready())
+	bare, err := c.NodesMetadata(t.Context())
+	require.NoError(t, err)
+	require.Greater(t, len(bare), pastAPage)
+	assert.Equal(t, kube.Node{Meta: last.Meta}, bare[len(bare)-1])
 
 	stranger, err := kube.New(c.server.URL, nil, "unknown", c)
 	require.NoError(t, err)

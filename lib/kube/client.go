@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/juju/errors"
-	"google.golang.org/protobuf/protoadapt"
 
 	"github.com/muster-charm/muster/lib/token"
 )
@@ -159,7 +158,7 @@ func list[T any](ctx context.Context, c *Client, collection string, query url.Va
 }
 
 // send makes one request. Body and into are JSON values, and either may be nil.
-// The answer comes as protobuf if into is a message.
+// The answer comes as protobuf if into is a protobufAnswer.
 func (c *Client) send(ctx context.Context, method, path, contentType string, body, into any) error {
 	if c.silent != nil {
 		return c.silent
@@ -173,9 +172,9 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 	if err != nil {
 		return err
 	}
-	asMessage, isMessage := into.(protoadapt.MessageV1)
+	asMessage, isMessage := into.(protobufAnswer)
 	if isMessage {
-		request.Header.Set("Accept", typeProtobuf)
+		request.Header.Set("Accept", asMessage.mediaType())
 	}
 	code, answer, err := c.exchange(request)
 	switch {

@@ -49,9 +49,19 @@ func (n Node) Ready() bool {
 
 // Nodes returns every Node, sorted by name.
 func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
+	return c.listNodes(ctx, typeProtobuf)
+}
+
+// NodesMetadata is Nodes without their Spec and Status, which spares the
+// API server from sending most of each. Do not edit the taints of such a Node.
+func (c *Client) NodesMetadata(ctx context.Context) ([]Node, error) {
+	return c.listNodes(ctx, typeProtobufMetadata)
+}
+
+func (c *Client) listNodes(ctx context.Context, form string) ([]Node, error) {
 	var nodes []Node
 	err := eachPage(nodesPath, url.Values{}, func(path string) (string, error) {
-		var answer nodesAnswer
+		answer := nodesAnswer{form: form}
 		if err := c.get(ctx, path, &answer); err != nil {
 			return "", err
 		}

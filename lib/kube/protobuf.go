@@ -15,7 +15,16 @@ import (
 // JSON takes seconds to pass over in a large cluster, and protobuf no time.
 // The numbers are those of Kubernetes' generated.proto files.
 
-const typeProtobuf = "application/vnd.kubernetes.protobuf"
+const (
+	typeProtobuf         = "application/vnd.kubernetes.protobuf"
+	typeProtobufMetadata = typeProtobuf + ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+)
+
+// protobufAnswer is a message, and the form in which to ask for it.
+type protobufAnswer interface {
+	protoadapt.MessageV1
+	mediaType() string
+}
 
 // message makes a struct with protobuf tags a protoadapt.MessageV1.
 type message struct{}
@@ -41,7 +50,10 @@ type statusAnswer struct {
 type nodesAnswer struct {
 	message
 	Page *nodePage `protobuf:"bytes,2,req,name=raw"`
+	form string
 }
+
+func (a *nodesAnswer) mediaType() string { return a.form }
 
 type nodePage struct {
 	Meta  *pageMeta   `protobuf:"bytes,1,req,name=metadata"`
@@ -52,11 +64,11 @@ type pageMeta struct {
 	Continue string `protobuf:"bytes,3,opt,name=continue,proto3"`
 }
 
-// wireNode always comes with its three parts, even if they are empty.
+// wireNode has no spec and no status in a list of metadata.
 type wireNode struct {
 	Meta   *wireMeta   `protobuf:"bytes,1,req,name=metadata"`
-	Spec   *wireSpec   `protobuf:"bytes,2,req,name=spec"`
-	Status *wireStatus `protobuf:"bytes,3,req,name=status"`
+	Spec   *wireSpec   `protobuf:"bytes,2,opt,name=spec"`
+	Status *wireStatus `protobuf:"bytes,3,opt,name=status"`
 }
 
 type wireMeta struct {
@@ -91,6 +103,9 @@ func (w *wireNode) node() Node {
 		Name: w.Meta.Name, UID: w.Meta.UID, ResourceVersion: w.Meta.ResourceVersion,
 		Labels: w.Meta.Labels, Annotations: w.Meta.Annotations,
 	}}
+	if w.Spec == nil || w.Status == nil {
+		return node
+	}
 	for _, t := range w.Spec.Taints {
 		taint := Taint{Taint: label.Taint{Key: t.Key, Value: t.Value, Effect: label.Effect(t.Effect)}}
 		if t.TimeAdded != nil {

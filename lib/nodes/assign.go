@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/muster-charm/muster/lib/kube"
 	"github.com/muster-charm/muster/lib/label"
@@ -47,6 +48,11 @@ func Recorded(node kube.Node) Assignment {
 	return record
 }
 
+// MayRecordTaints is false only for a Node on which Muster has put no taint.
+func MayRecordTaints(node kube.Node) bool {
+	return strings.Contains(node.Annotations[RecordAnnotation], `"taints"`)
+}
+
 // Apply returns a copy of node that carries the assignment, without what Muster
 // put there earlier and no longer assigns. A label or taint that someone else
 // had already set to the assigned value stays theirs, and outlives the rule.
@@ -61,17 +67,29 @@ func (a Assignment) Apply(node kube.Node) kube.Node {
 		}
 	}
 	node.Spec.Taints, record.Taints = applyTaints(node.Spec.Taints, before.Taints, a.Taints)
-	text, _ := json.Marshal(record) // Maps and structs of strings always marshal.
 	node.Annotations = clone(node.Annotations)
 	node.Annotations[UnitAnnotation] = a.Unit
-	node.Annotations[RecordAnnotation] = string(text)
+	node.Annotations[RecordAnnotation] = record.text()
 	return node
+}
+
+func (a Assignment) text() string {
+	text, _ := json.Marshal(a) // Maps and structs of strings always marshal.
+	return string(text)
+}
+
+// Settled reports whether node carries all of the assignment, on record, as most
+// Nodes do. Apply, which costs far more, would then change nothing.
+func (a Assignment) Settled(node kube.Node) bool {
+	return a.Place == Place{} && node.Annotations[UnitAnnotation] == a.Unit &&
+		node.Annotations[RecordAnnotation] == a.text() && !a.undoes(a, node)
 }
 
 // Undoes reports whether Apply would put back a label or taint of Muster's that
 // someone has changed or removed.
-func (a Assignment) Undoes(node kube.Node) bool {
-	before := Recorded(node)
+func (a Assignment) Undoes(node kube.Node) bool { return a.undoes(Recorded(node), node) }
+
+func (a Assignment) undoes(before Assignment, node kube.Node) bool {
 	for key, value := range before.Labels {
 		want, wanted := a.Labels[key]
 		if live, has := node.Labels[key]; wanted && want == value && (!has || live != value) {

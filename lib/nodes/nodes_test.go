@@ -62,8 +62,29 @@ func TestAnySequenceOfRulesEndsWithTheLastAndSettles(t *testing.T) {
 			require.Equal(t, a.Over(nodes.Assignment{Labels: label.Set{"theirs": ""}}).Labels, label.Set(node.Labels))
 			require.ElementsMatch(t, wantTaints, node.Spec.Taints)
 			require.Equal(t, node, a.Apply(node))
+			require.Equal(t, len(a.Taints) > 0, nodes.MayRecordTaints(node))
 		}
 	})
+}
+
+func TestASettledNodeNeedsNothing(t *testing.T) {
+	a := nodes.Assignment{Unit: "vm/0", Labels: label.Set{"tier": "gold", "role": ""}, Taints: label.Taints{taint("dmz", "a")}}
+	assert.True(t, a.Settled(a.Apply(kube.Node{})))
+	for name, edit := range map[string]func(*nodes.Assignment, *kube.Node){
+		"label changed":    func(_ *nodes.Assignment, n *kube.Node) { n.Labels["tier"] = "tin" },
+		"label removed":    func(_ *nodes.Assignment, n *kube.Node) { delete(n.Labels, "role") },
+		"taint changed":    func(_ *nodes.Assignment, n *kube.Node) { n.Spec.Taints[0].Value = "b" },
+		"taint removed":    func(_ *nodes.Assignment, n *kube.Node) { n.Spec.Taints = nil },
+		"record removed":   func(_ *nodes.Assignment, n *kube.Node) { delete(n.Annotations, nodes.RecordAnnotation) },
+		"another unit":     func(a *nodes.Assignment, _ *kube.Node) { a.Unit = "vm/1" },
+		"a label less":     func(a *nodes.Assignment, _ *kube.Node) { a.Labels = label.Set{"role": ""} },
+		"a taint less":     func(a *nodes.Assignment, _ *kube.Node) { a.Taints = nil },
+		"a place is known": func(a *nodes.Assignment, _ *kube.Node) { a.Place.Zone = "z" },
+	} {
+		a, node := a, a.Apply(kube.Node{})
+		edit(&a, &node)
+		assert.False(t, a.Settled(node), name)
+	}
 }
 
 func TestSharedMachineGetsBothAndBelongsToTheWorker(t *testing.T) {

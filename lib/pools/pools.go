@@ -104,6 +104,11 @@ func (rs Rules) For(application string) Pool {
 // AllowsIngress reports whether no rule has denied the pool its ingress.
 func (p Pool) AllowsIngress() bool { return p.Ingress == nil || *p.Ingress }
 
+// GiveTaints reports whether any rule has a taint.
+func (rs Rules) GiveTaints() bool {
+	return slices.ContainsFunc(rs, func(r Rule) bool { return len(r.Taints) > 0 })
+}
+
 // Unmatched numbers the rules that match none of applications, counting from 1.
 func (rs Rules) Unmatched(applications []string) []int {
 	var numbers []int

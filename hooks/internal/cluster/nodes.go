@@ -118,7 +118,7 @@ func digestOf(plan nodes.Plan) string {
 func sweepNodes(u *reactive.Unit, client *kube.Client, plan nodes.Plan, joined reactive.Input[[]nodes.Holder]) (sweep, error) {
 	ctx, cancel := context.WithTimeout(u.Context(), sweepBudget)
 	defer cancel()
-	all, err := client.Nodes(ctx)
+	all, err := listNodes(ctx, client, plan)
 	if err != nil {
 		return sweep{}, err
 	}
@@ -132,7 +132,7 @@ func sweepNodes(u *reactive.Unit, client *kube.Client, plan nodes.Plan, joined r
 	var edited []string
 	for _, node := range all {
 		assignment, held := assignments[node.Name]
-		if !held {
+		if !held || assignment.Settled(node) {
 			continue
 		}
 		if u.Now().After(deadline) {
@@ -150,6 +150,17 @@ func sweepNodes(u *reactive.Unit, client *kube.Client, plan nodes.Plan, joined r
 	}
 	noticeUndone(u, edited...)
 	return result, lastSweep.Save(u.Host, result)
+}
+
+// listNodes asks only for metadata, unless Muster has taints to keep or take off.
+func listNodes(ctx context.Context, client *kube.Client, plan nodes.Plan) ([]kube.Node, error) {
+	if !plan.Rules.GiveTaints() {
+		all, err := client.NodesMetadata(ctx)
+		if err != nil || !slices.ContainsFunc(all, nodes.MayRecordTaints) {
+			return all, err
+		}
+	}
+	return client.Nodes(ctx)
 }
 
 func labelControlPlane(u *reactive.Unit, client *kube.Client, plan nodes.Plan) error {

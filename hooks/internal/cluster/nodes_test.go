@@ -13,6 +13,7 @@ import (
 	"github.com/muster-charm/muster/lib/kube"
 	"github.com/muster-charm/muster/lib/label"
 	"github.com/muster-charm/muster/lib/nodes"
+	"github.com/muster-charm/muster/lib/pools"
 	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/lib/token"
 	"github.com/muster-charm/muster/tests/apiserver"
@@ -53,4 +54,25 @@ func TestSweepResumesAfterItsBudgetAndGetsPastARefusedNode(t *testing.T) {
 	assert.Equal(t, []string{"vm/0", "", "vm/2", "vm/3"}, sweepAt(0))
 	assert.Contains(t, lastSweep.Get(u.Host).Trouble, "cannot update Node n1")
 	assert.False(t, sweepIsDue(u, lastSweep.Get(u.Host), plan), "only update-status tries it again")
+
+	// A sweep that lists only metadata must neither lose others' taints nor leave Muster's.
+	theirs, ours := kube.Taint{Taint: label.Taint{Key: "theirs", Effect: label.NoSchedule}}, kube.Taint{Taint: label.Taint{Key: "ours", Effect: label.NoSchedule}}
+	node, err := client.Node(t.Context(), "n0")
+	require.NoError(t, err)
+	require.NoError(t, client.EditNode(t.Context(), node, func(n kube.Node) kube.Node { n.Spec.Taints = []kube.Taint{theirs}; return n }))
+	for _, step := range []struct {
+		rule pools.Settings
+		want []kube.Taint
+	}{
+		{pools.Settings{Labels: label.Set{"tier": "gold"}}, []kube.Taint{theirs}},
+		{pools.Settings{Taints: label.Taints{ours.Taint}}, []kube.Taint{theirs, ours}},
+		{pools.Settings{}, []kube.Taint{theirs}},
+	} {
+		plan.Rules = pools.Rules{{Match: "vm", Settings: step.rule}}
+		sweepAt(0)
+		node, err := client.Node(t.Context(), "n0")
+		require.NoError(t, err)
+		assert.Equal(t, step.want, node.Spec.Taints)
+		assert.Equal(t, step.rule.Labels["tier"], node.Labels["tier"])
+	}
 }
