@@ -3,7 +3,6 @@ package clients
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/pools"
+	"github.com/muster-charm/muster/lib/quickjson"
 	"github.com/muster-charm/muster/lib/sets"
 )
 
@@ -55,7 +55,7 @@ func Refusals(log io.ReadSeeker, since time.Time) ([]Refusal, error) {
 			continue
 		}
 		var e event
-		if json.Unmarshal(lines.Bytes(), &e) != nil || e.StageTimestamp.Before(since) {
+		if quickjson.Unmarshal(lines.Bytes(), &e) != nil || e.StageTimestamp.Before(since) {
 			continue
 		}
 		r, code := e.request(), e.ResponseStatus.Code

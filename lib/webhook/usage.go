@@ -11,6 +11,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/quickjson"
 	"github.com/muster-charm/muster/lib/tokenfile"
 )
 
@@ -32,7 +33,7 @@ func ReadUsage(path string) (map[string]Use, error) {
 	}
 	var uses map[string]Use
 	// The decoder's error is dropped because it can quote the file.
-	if json.Unmarshal(data, &uses) != nil || uses == nil {
+	if quickjson.Unmarshal(data, &uses) != nil || uses == nil {
 		return nil, errors.Errorf("cannot read %s: it is damaged; the webhook writes it again", path)
 	}
 	return uses, nil

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"unicode/utf8"
 
 	"github.com/juju/errors"
 
@@ -38,7 +39,10 @@ func All() []Cloud { return []Cloud{aws, azure, gcp} }
 type Cluster struct{ Name, Application, ModelUUID string }
 
 // identifier keeps a page of HTML, such as a proxy's, from passing for a machine's name.
-var identifier = regexp.MustCompile(`^[\pL\pN_.()-]{1,128}$`)
+// Its length is checked apart: in the pattern, that would take 5 MB at every start.
+var identifier = regexp.MustCompile(`^[\pL\pN_.()-]+$`)
+
+const maxIdentifier = 128
 
 // Request returns the unit's keys, given those that it has now. It reads the
 // metadata only if they do not name the machine yet.
@@ -57,7 +61,7 @@ func (c Cloud) Request(ctx context.Context, metadata Metadata, cluster Cluster, 
 			return nil, errors.Annotatef(err, "cannot read this machine's %s metadata", c.Endpoint)
 		}
 		for i, key := range c.machineKeys {
-			if !identifier.MatchString(values[i]) {
+			if !identifier.MatchString(values[i]) || utf8.RuneCountInString(values[i]) > maxIdentifier {
 				return nil, errors.Errorf("cannot read this machine's %s metadata: it has no usable %s", c.Endpoint, key)
 			}
 			machine[key] = wire.JSON(values[i])
