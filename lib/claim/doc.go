@@ -11,7 +11,7 @@
 //
 //  1. Check in (below) with its kubelet token. On success it has joined.
 //  2. On 401, POST New(name, spec) to Collection with the join token.
-//     201 and 409 both mean "wait, and go back to 1". 403 is a refusal, whose
+//     201 and 409 both mean "try 1 for a few seconds". 403 is a refusal, whose
 //     message gives the cause, and whose Cause ParseRefusal finds. 401 means that
 //     the join token is dead. 404, 429, 5xx and no answer mean "try again".
 //

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -20,7 +21,7 @@ import (
 	"github.com/muster-charm/muster/tests/pki"
 )
 
-// These tests end before any claim. Those in tests/e2e go on from there, with a real cluster.
+// These tests have no cluster. Those in tests/e2e go on from there, with a real one.
 
 // bench is an image that is fit to join, on a clock that only Sleep moves.
 type bench struct {
@@ -33,8 +34,12 @@ type bench struct {
 
 // newBench returns a machine whose API gives every request this status.
 func newBench(t *testing.T, status int) *bench {
+	return newBenchOn(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
+}
+
+func newBenchOn(t *testing.T, answer http.HandlerFunc) *bench {
 	t.Parallel()
-	api := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+	api := httptest.NewTLSServer(answer)
 	t.Cleanup(api.Close)
 	systemd, err := machine.New(machine.Config{Root: t.TempDir(), Hostname: "spot-a"})
 	require.NoError(t, err)
@@ -88,6 +93,33 @@ func TestAJoinSaysWhatItWaitsFor(t *testing.T) {
 			require.NoError(t, b.systemd.Reboot())
 			assert.True(t, b.systemd.Active(service.RenewalTimer), "the timer takes the join up after a reboot")
 			assert.False(t, b.systemd.Active("kubelet"))
+		})
+	}
+}
+
+func TestAJoinAsksAgainOnlyIfItsClaimIsLongInBeingGranted(t *testing.T) {
+	for refusals, attempts := range map[int]int{0: 1, grantTries - 1: 1, grantTries + 1: 2} {
+		t.Run(fmt.Sprint(refusals), func(t *testing.T) {
+			var mu sync.Mutex
+			connections, requests := map[string]bool{}, map[string]int{}
+			b := newBenchOn(t, func(w http.ResponseWriter, r *http.Request) {
+				mu.Lock()
+				defer mu.Unlock()
+				connections[r.RemoteAddr] = true
+				requests[r.Method]++
+				if !strings.HasSuffix(r.Header.Get("Authorization"), "_secret") && refusals > 0 {
+					refusals--
+					w.WriteHeader(http.StatusUnauthorized)
+				}
+				fmt.Fprint(w, `{"data": {"settings.json": "{}"}, "status": {"id": "a1", "pool": "spot", "addresses": ["192.0.2.7"]}}`)
+			})
+			b.request.Addresses, b.request.NoServices = []string{"192.0.2.7"}, true
+			require.NoError(t, b.joinFor(t, time.Minute))
+			assert.Contains(t, b.said, "spot-a has joined pool spot, at 192.0.2.7")
+			mu.Lock()
+			defer mu.Unlock()
+			assert.Len(t, connections, attempts)
+			assert.Equal(t, attempts, requests[http.MethodPost])
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/juju/errors"
 
@@ -35,49 +36,41 @@ type session struct {
 	untried    *Request
 	proven     Request
 	invitation token.Value
-	clients    map[token.Value]*kube.Client
+	// api has the attempt's one connection. The next attempt makes another, which
+	// a balancer may give to a healthier unit.
+	api *kube.Client
 }
 
 // advance is one attempt to bring the claim, the tokens and the services up to date.
-func (s *session) advance(ctx context.Context) error {
+func (s *session) advance(ctx context.Context) (err error) {
 	if err := s.load(); err != nil {
 		return err
 	}
-	s.clients = map[token.Value]*kube.Client{}
-	defer func() {
-		for _, client := range s.clients {
-			client.Close()
-		}
-	}()
+	if s.api, err = kube.New(s.Request.Server, s.Request.CA, "", nil); err != nil {
+		return err
+	}
+	defer s.api.Close()
 	if err := s.promote(ctx); err != nil {
 		return err
 	}
 	if s.Tokens == nil {
-		return s.askForName(ctx)
+		if err := s.askForName(ctx); err != nil {
+			return err
+		}
 	}
 	if err := cmp.Or(s.keepsName(), s.writeTokens()); err != nil {
 		return err
 	}
-	err := s.keepUp(ctx)
+	err = s.keepUp(ctx)
 	if errors.Is(err, errLost) {
 		// The tokens stay until others work: an API server whose daemon is down refuses good ones too.
 		if !s.lost {
 			s.Say("the cluster does not know the tokens of %s, which joins afresh", s.Node)
 		}
 		s.lost = true
-		return s.askForName(ctx)
+		return cmp.Or(s.askForName(ctx), error(errAgain))
 	}
 	return err
-}
-
-// as returns a client that logs in with a token.
-func (s *session) as(bearer token.Value) (client *kube.Client, err error) {
-	if client = s.clients[bearer]; client == nil {
-		if client, err = kube.New(s.Request.Server, s.Request.CA, bearer, nil); err == nil {
-			s.clients[bearer] = client
-		}
-	}
-	return client, err
 }
 
 // promote takes up the next tokens if they work.
@@ -85,11 +78,7 @@ func (s *session) promote(ctx context.Context) error {
 	if s.Next == nil {
 		return nil
 	}
-	client, err := s.as(token.Value(s.Next.Kubelet))
-	if err != nil {
-		return err
-	}
-	if _, err := client.JoinSettings(ctx); errors.Is(err, errors.Unauthorized) {
+	if _, err := s.api.As(token.Value(s.Next.Kubelet)).JoinSettings(ctx); errors.Is(err, errors.Unauthorized) {
 		return nil
 	} else if err != nil {
 		return s.explain(err)
@@ -106,16 +95,13 @@ func (s *session) promote(ctx context.Context) error {
 	return s.save()
 }
 
-// askForName creates the claim. It never returns nil, as only working tokens show success.
+// askForName creates the claim. It returns nil once the machine has taken up tokens that work.
 func (s *session) askForName(ctx context.Context) error {
 	invitation, err := s.joinToken()
 	if err != nil {
 		return doubt{err}
 	}
-	client, err := s.as(invitation)
-	if err != nil {
-		return err
-	}
+	client := s.api.As(invitation)
 	explain := func(err error) error {
 		if errors.Is(err, errors.Unauthorized) {
 			return doubt{errors.Errorf("cannot join: join token %s has expired, was revoked or is another cluster's. Put a live one from create-join-token in %s",
@@ -144,21 +130,37 @@ func (s *session) askForName(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	asked := s.Now()
 	refusal := client.AskForName(ctx, s.Node, claim.Spec{Addresses: addresses, Tokens: s.Next.digests()})
 	if refusal == nil || errors.Is(refusal, errors.AlreadyExists) {
-		return waiting("the control plane to grant the name %s", s.Node)
+		return s.awaitGrant(ctx, s.Now().Sub(asked))
 	}
 	if refusal = explain(refusal); !errors.HasType[refused](refusal) {
 		return refusal
 	}
 	// What stands in the way may be this machine's own claim, granted a moment ago.
 	if err := s.promote(ctx); err != nil || s.Next == nil {
-		return cmp.Or(err, error(errAgain))
+		return err
 	}
 	if refusedFor(refusal, claim.Spent) {
 		return s.offerOthers(false)
 	}
 	return refusal
+}
+
+// awaitGrant tries the next tokens for a while. That costs the control plane far
+// less than asking again, which only a claim that has lost a race needs. An API
+// server that took long to answer is busy, and is left alone for as long.
+func (s *session) awaitGrant(ctx context.Context, took time.Duration) error {
+	for i := range grantTries {
+		if s.rest(ctx, min(max(took, firstPause<<i), longestGrantPause)); ctx.Err() != nil {
+			break
+		}
+		if err := s.promote(ctx); err != nil || s.Next == nil {
+			return err
+		}
+	}
+	return waiting("the control plane to grant the name %s", s.Node)
 }
 
 // offerOthers mints tokens in place of those that the cluster will not take.
@@ -171,10 +173,7 @@ func (s *session) offerOthers(renewal bool) error {
 
 // keepUp does what is due on a node that has tokens.
 func (s *session) keepUp(ctx context.Context) error {
-	client, err := s.as(token.Value(s.Tokens.Kubelet))
-	if err != nil {
-		return err
-	}
+	client := s.api.As(token.Value(s.Tokens.Kubelet))
 	settings, err := client.JoinSettings(ctx)
 	if errors.Is(err, errors.Unauthorized) {
 		return errLost

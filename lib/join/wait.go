@@ -19,6 +19,8 @@ import (
 const (
 	firstPause   = 250 * time.Millisecond
 	longestPause = 8 * time.Second
+	// A machine tries its new tokens this often before it asks for its name again.
+	grantTries, longestGrantPause = 6, 2 * time.Second
 	// reminder is how often the same wait is told again.
 	reminder = time.Minute
 	// benefitOfDoubt covers a join token that is on its way to a unit, and a daemon that restarts.
@@ -100,10 +102,14 @@ func (s *session) persist(ctx context.Context, attempt func(context.Context) err
 			s.Say("%s", text)
 			said, saidAt = text, now
 		}
-		// Machines that boot together must not call together.
-		s.Sleep(ctx, pause/2+rand.N(pause/2))
+		s.rest(ctx, pause)
 		pause = min(2*pause, longestPause)
 	}
+}
+
+// rest sleeps for up to pause. Machines that boot together must not call together.
+func (s *session) rest(ctx context.Context, pause time.Duration) {
+	s.Sleep(ctx, pause/2+rand.N(pause/2))
 }
 
 // locked keeps the timer and a command that was typed from each other's files.

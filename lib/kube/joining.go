@@ -9,6 +9,7 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/lib/claim"
+	"github.com/muster-charm/muster/lib/token"
 )
 
 // JoinSettings returns what the leader tells joined nodes of the cluster.
@@ -45,6 +46,13 @@ func (c *Client) NodeAddresses(ctx context.Context, name string) (addresses []st
 		addresses = append(addresses, entry.Address)
 	}
 	return addresses, errors.Annotatef(err, "cannot read Node %s", name)
+}
+
+// As returns a client that logs in with another token, and shares c's connections.
+func (c *Client) As(tok token.Value) *Client {
+	other := c.Fork()
+	other.token = tok
+	return other
 }
 
 // Close drops the client's idle connections.

@@ -14,8 +14,12 @@ import (
 	"github.com/juju/errors"
 )
 
-// watchLife is how long the API server is asked to keep one watch open.
-const watchLife = 5 * time.Minute
+const (
+	// watchLife is how long the API server is asked to keep one watch open.
+	watchLife = 5 * time.Minute
+	// midBurst is too short a time in which to restore etcd.
+	midBurst = 2 * time.Second
+)
 
 // Change is what a watch tells of.
 type Change string
@@ -48,11 +52,17 @@ func (f Feed[T]) Watch(ctx context.Context, c *Client, version string, each func
 		"watch": {"true"}, "allowWatchBookmarks": {"true"}, "fieldSelector": {f.Fields},
 		"timeoutSeconds": {strconv.Itoa(int(watchLife.Seconds()))}, "resourceVersion": {version},
 	}
+	var changed time.Time
 	for {
 		began := time.Now()
-		err := f.stream(ctx, c, query, each)
-		// A watch that ends early tells of a restart, and so perhaps of restored data.
-		if err != nil || time.Since(began) < watchLife/2 {
+		err := f.stream(ctx, c, query, func(change Change, object T) {
+			if each(change, object); change != Bookmark {
+				changed = time.Now()
+			}
+		})
+		// The API server drops a watch that falls behind in a burst of changes. Any
+		// other that ends early tells of a restart, and so perhaps of restored data.
+		if err != nil || time.Since(began) < watchLife/2 && time.Since(changed) > midBurst {
 			return errors.Annotatef(cmp.Or(err, error(Unavailable)), "cannot watch %s", f.Path)
 		}
 	}

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// batchSize chores run at once. A long list of slow ones then cannot hold up a join.
-	batchSize = 32
+	// batchSize chores run at once. A long list of slow ones then cannot hold up a
+	// join, and grants keep up with the claims that an API server takes at once.
+	batchSize = 128
 	// gather lets a burst of changes share one pass over the book.
 	gather = 25 * time.Millisecond
 	// retryAfter is ample for the watch to show that a chore was done.
