@@ -1,11 +1,13 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/juju/errors"
 
@@ -22,6 +24,10 @@ type Etcd struct {
 	CA     *pki.CA
 	Client pki.Pair
 
+	dir string
+	// member are the flags that a restore shares with the server, which launch starts.
+	member  []string
+	launch  func(context.Context) error
 	process *proc.Process
 }
 
@@ -38,7 +44,7 @@ func StartEtcd(ctx context.Context, dir string, ca *pki.CA) (*Etcd, error) {
 	if err := proc.ReservePorts(&clientPort, &peerPort); err != nil {
 		return nil, err
 	}
-	e := &Etcd{URL: "http://" + host.LocalAddress(clientPort), CA: ca}
+	e := &Etcd{URL: "http://" + host.LocalAddress(clientPort), CA: ca, dir: dir}
 	client, flags := &http.Client{Transport: &http.Transport{}}, []string(nil)
 	if ca != nil {
 		e.URL = "https://" + host.LocalAddress(clientPort)
@@ -46,24 +52,28 @@ func StartEtcd(ctx context.Context, dir string, ca *pki.CA) (*Etcd, error) {
 			return nil, err
 		}
 	}
-	defer client.CloseIdleConnections()
 	peerURL := "http://" + host.LocalAddress(peerPort)
-	cmd := exec.Command(bins["etcd"], append(flags,
-		"--data-dir="+filepath.Join(dir, "etcd-data"),
-		"--listen-client-urls="+e.URL, "--advertise-client-urls="+e.URL,
-		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL,
-	)...)
-	// etcd refuses to start if an inherited ETCD_ variable repeats a flag, and
-	// before 3.5 on Arm without this one.
-	cmd.Env = []string{"ETCD_UNSUPPORTED_ARCH=arm64"}
-	e.process, err = start(ctx, cmd, filepath.Join(dir, "etcd.log"), func(ctx context.Context) error {
-		return expectOK(send(ctx, client, "", "GET", e.URL+"/health", ""))
-	})
-	if err != nil {
+	e.member = []string{"--data-dir=" + e.dataDir(), "--initial-advertise-peer-urls=" + peerURL, "--initial-cluster=default=" + peerURL}
+	flags = append(flags, "--listen-client-urls="+e.URL, "--advertise-client-urls="+e.URL, "--listen-peer-urls="+peerURL)
+	e.launch = func(ctx context.Context) error {
+		defer client.CloseIdleConnections()
+		cmd := exec.Command(bins["etcd"], slices.Concat(flags, e.member)...)
+		// etcd refuses to start if an inherited ETCD_ variable repeats a flag, and
+		// before 3.5 on Arm without this one.
+		cmd.Env = []string{"ETCD_UNSUPPORTED_ARCH=arm64"}
+		process, err := start(ctx, cmd, filepath.Join(dir, "etcd.log"), func(ctx context.Context) error {
+			return expectOK(send(ctx, client, "", "GET", e.URL+"/health", ""))
+		})
+		e.process = cmp.Or(process, e.process)
+		return err
+	}
+	if err := e.launch(ctx); err != nil {
 		return nil, err
 	}
 	return e, nil
 }
+
+func (e *Etcd) dataDir() string { return filepath.Join(e.dir, "etcd-data") }
 
 // certify issues the certificates. It returns a client that has one, and the
 // flags that make etcd demand it.

@@ -14,7 +14,9 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -86,6 +88,7 @@ func TestDaemonsAdmitAndEndJoinedNodesBetweenHooks(t *testing.T) {
 		return token.Value(c.MustRun("create-join-token", params)["token"])
 	}
 	spot, few := invite(juju.Params{"pool": "spot"}), invite(juju.Params{"pool": "few", "max-nodes": 3, "name-pattern": "few-*"})
+	leaked, batch := invite(juju.Params{"pool": "spot"}), invite(juju.Params{"pool": "batch"})
 	c.Settle()
 	c.AddControlPlane()
 	c.WaitActive()
@@ -234,10 +237,37 @@ func TestDaemonsAdmitAndEndJoinedNodesBetweenHooks(t *testing.T) {
 	c.MustAdmin(http.MethodPut, claim.Path(member.name), encoded(backup), nil)
 	c.Eventually("the claim is put back", func() bool { return assert.ObjectsAreEqual(current.Status.Member, stored(member.name).Status.Member) })
 
+	t.Log("A revocation by node, by pool or by join token takes hold in time on each unit.")
+	worker, intruder := newClaimant("batch-a", "192.0.2.201"), newClaimant("spot-d", "192.0.2.202")
+	require.Equal(t, joined, worker.join(first, batch))
+	require.Equal(t, joined, intruder.join(second, leaked))
+	awaitCopied := func(members ...claimant) {
+		for _, cp := range units {
+			c.Eventually("the copy is on disk on "+cp.Name, func() bool {
+				cp.RestartWebhook()
+				return !slices.ContainsFunc(members, func(m claimant) bool { return !cp.Accepts(m.kubelet) })
+			})
+		}
+	}
+	awaitCopied(renewed, worker, intruder)
+	snapshot := filepath.Join(t.TempDir(), "snapshot.db")
+	require.NoError(t, c.RealEtcd().Save(t.Context(), snapshot))
+	var timers sync.WaitGroup
+	defer timers.Wait()
+	dead := []token.Value{leaver.kubelet, leaver.proxy, member.kubelet}
+	revoke := func(params juju.Params, tokens ...token.Value) {
+		everywhere(true, "the tokens work", tokens...)
+		// A daemon may be ahead of its unit's hook, as it sees the claim deleted.
+		timeRefusals(t, c, &timers, tokens, func() { c.MustRun("revoke-tokens", params) })
+		dead = append(dead, tokens...)
+	}
+	revoke(juju.Params{"node": member.name}, renewed.kubelet, renewed.proxy)
+	revoke(juju.Params{"application": "batch"}, worker.kubelet, worker.proxy, batch)
+	revoke(juju.Params{"joined-with": leaked.ID()}, intruder.kubelet, intruder.proxy, leaked)
+
 	t.Log("Neither a deleted Node nor a revoked one comes back with its claim.")
+	require.True(t, first.Accepts(leaver.kubelet), "no revocation named it")
 	c.MustAdmin(http.MethodDelete, "/api/v1/nodes/"+leaver.name, "", nil)
-	c.MustRun("revoke-tokens", juju.Params{"node": member.name})
-	c.Settle()
 	awaitGone := func(name string) {
 		c.Eventually("the claim of "+name+" is deleted", func() bool {
 			status, _ := c.Admin(http.MethodGet, claim.Path(name), "")
@@ -250,16 +280,54 @@ func TestDaemonsAdmitAndEndJoinedNodesBetweenHooks(t *testing.T) {
 		c.MustAdmin(http.MethodPost, claim.Collection, encoded(old), nil)
 		awaitGone(old.Meta.Name)
 	}
-	everywhere(false, "the tokens are refused", leaver.kubelet, leaver.proxy, member.kubelet, renewed.kubelet, renewed.proxy)
+	timers.Wait()
+	everywhere(false, "the tokens are refused", dead...)
 	successor := newClaimant(leaver.name, leaver.address)
 	assert.Equal(t, joined, successor.join(first, spot))
 	assert.Equal(t, started, restarts())
 
 	t.Log("The files alone are enough to answer from.")
-	c.Eventually("the copy is on disk", func() bool {
-		return strings.Contains(string(second.ReadFile(host.JoinedDir+"/"+claim.CopyFile)), successor.kubelet.ID())
-	})
-	second.RestartWebhook()
-	assert.True(t, second.Accepts(successor.kubelet))
+	awaitCopied(successor)
 	assert.False(t, second.Accepts(renewed.kubelet))
+
+	t.Log("A snapshot of etcd revives nobody, and ends nobody who has joined since.")
+	systemctl := func(args ...string) {
+		for _, cp := range units {
+			_, err := cp.Host.Run("systemctl", args...)
+			require.NoError(t, err)
+		}
+	}
+	assertAllDead := func() {
+		for _, cp := range units {
+			for _, tok := range dead {
+				_, accepted := cp.Review(tok)
+				assert.False(t, accepted, "%s accepts %s", cp, tok.ID())
+			}
+		}
+	}
+	systemctl("stop", "kube-controller-manager", "kube-scheduler", "kube-apiserver")
+	require.NoError(t, c.RealEtcd().Restore(t.Context(), snapshot))
+	for _, m := range []claimant{leaver, renewed, worker, intruder} {
+		restored, err := c.RealEtcd().Get(t.Context(), "/registry/muster.juju.is/joinednodes/"+m.name)
+		require.NoError(t, err)
+		require.Contains(t, string(restored), m.kubelet.ID())
+	}
+	second.Machine.Crash("muster-webhook") // One daemon remembers, and the other has only its files.
+	systemctl("start", "kube-apiserver")
+	for _, cp := range units {
+		c.Eventually("the API server is ready on "+cp.Name, func() bool {
+			status, _, _ := cp.Try(cp.AdminToken(), http.MethodGet, "/readyz", "")
+			return status == http.StatusOK
+		})
+	}
+	assertAllDead()
+	for _, m := range []claimant{renewed, worker, intruder} {
+		awaitGone(m.name)
+	}
+	c.Eventually("the successor's claim is put back", func() bool {
+		_, answer := c.Admin(http.MethodGet, claim.Path(successor.name), "")
+		return strings.Contains(string(answer), successor.kubelet.ID())
+	})
+	everywhere(true, "the successor is known", successor.kubelet, successor.proxy)
+	assertAllDead()
 }

@@ -73,9 +73,16 @@ func runOnUnit(cp *cluster.ControlPlane, command, stdin string) (string, error) 
 // files, though they are in use until that moment.
 func assertRefusedInTime(t *testing.T, c *cluster.Cluster, tokens []token.Value, kill func()) {
 	t.Helper()
-	unaware := c.ControlPlanes()
 	var timers sync.WaitGroup
 	defer timers.Wait()
+	assert.Empty(t, timeRefusals(t, c, &timers, tokens, kill), "refusals before a unit has heard")
+}
+
+// timeRefusals starts the timers of assertRefusedInTime. It returns the refusals
+// that came before the unit's hook.
+func timeRefusals(t *testing.T, c *cluster.Cluster, timers *sync.WaitGroup, tokens []token.Value, kill func()) (early []string) {
+	t.Helper()
+	unaware := c.ControlPlanes()
 	defer func() { unaware = nil }() // The observer outlives this call.
 	observe := func(*juju.Record) {
 		unaware = slices.DeleteFunc(unaware, func(cp *cluster.ControlPlane) bool {
@@ -86,8 +93,9 @@ func assertRefusedInTime(t *testing.T, c *cluster.Cluster, tokens []token.Value,
 				return true
 			}
 			for _, tok := range tokens {
-				_, ok := cp.Review(tok)
-				assert.True(t, ok, "%s refuses %s before its unit has heard", cp, tok.ID())
+				if _, ok := cp.Review(tok); !ok {
+					early = append(early, tok.ID()+" on "+cp.Name)
+				}
 			}
 			return false
 		})
@@ -98,6 +106,7 @@ func assertRefusedInTime(t *testing.T, c *cluster.Cluster, tokens []token.Value,
 	kill()
 	c.Settle()
 	assert.Empty(t, unaware, "these units kept the tokens")
+	return early
 }
 
 // timeRefusal polls until the API server refuses every token. Only an acceptance

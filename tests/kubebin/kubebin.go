@@ -23,7 +23,7 @@ const Version = "1.34.3"
 // Kubernetes lists the programs of the server tarball that Muster runs.
 var Kubernetes = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "kubectl"}
 
-var programs = append([]string{"etcd"}, Kubernetes...)
+var programs = append([]string{"etcd", "etcdctl"}, Kubernetes...)
 
 // Binaries holds absolute paths by program name.
 type Binaries map[string]string

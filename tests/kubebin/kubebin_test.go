@@ -36,7 +36,7 @@ func bareFinder(t *testing.T) (f finder, cachedBin string) {
 
 // serveReleases serves etcd with a pinned checksum and Kubernetes with a published one.
 func serveReleases(t *testing.T, alter func(files map[string][]byte)) ([]release, *atomic.Int32) {
-	etcd, err := Tarball(map[string]string{"etcd-v3/etcd": "#!/bin/sh\n", "etcd-v3/README.md": ""})
+	etcd, err := Tarball(map[string]string{"etcd-v3/etcd": "#!/bin/sh\n", "etcd-v3/etcdctl": "#!/bin/sh\n", "etcd-v3/README.md": ""})
 	require.NoError(t, err)
 	server, err := Binaries{}.ServerTarball()
 	require.NoError(t, err)
@@ -151,7 +151,7 @@ func TestFailedInstallLeavesNothingAndSaysWhatToDo(t *testing.T) {
 		_, err := f.find(t.Context())
 		assert.ErrorContains(t, err, cause)
 		assert.ErrorContains(t, err, "program micromamba not found")
-		assert.ErrorContains(t, err, "Install micromamba, or put etcd, kube-apiserver")
+		assert.ErrorContains(t, err, "Install micromamba, or put etcd, etcdctl, kube-apiserver")
 		assert.NoDirExists(t, filepath.Dir(cachedBin))
 		assert.NoDirExists(t, filepath.Dir(cachedBin)+".partial")
 	}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/muster-charm/muster/lib/host"
 )
 
 type condition struct{ Type, Status string }
@@ -69,7 +71,8 @@ func (c cluster) awaitReady(name string) (n node) {
 	return n
 }
 
-// runPod reads a new pod's log, for which the API server has to trust the kubelet's certificate.
+// runPod reads a new pod's log and runs a command in it. For both, the API server
+// has to trust the kubelet's certificate.
 func (c cluster) runPod(tier string) {
 	t, server := c.t, c.servers()[0]
 	const pods = "/api/v1/namespaces/default/pods"
@@ -86,6 +89,9 @@ func (c cluster) runPod(tier string) {
 		log, err := c.call(server, c.admin, http.MethodGet, path+"/log", "")
 		return unless(strings.Contains(string(log), "a pod is running"), "it is %q (%v)", log, err)
 	})
+	const words = "there and back"
+	kubectl := "/usr/local/bin/kubectl --kubeconfig=" + host.AdminKubeconfig + " --namespace=default"
+	assert.Equal(t, words, c.exec(c.leader(), "echo "+words+" | "+kubectl+" exec --stdin "+created.Metadata.Name+" -- /peer cat"))
 	_, err := c.call(server, c.admin, http.MethodDelete, path, "")
 	require.NoError(t, err)
 }

@@ -1,6 +1,7 @@
 // Command peer is the code of every small charm that the suite relates to
-// Muster. Its argument names the charm. With none it is a pod's program, and
-// with "bake" it prepares a machine that will have no unit.
+// Muster. Its argument names the charm. With none it is a pod's program, with
+// "cat" a command to run in that pod, and with "bake" it prepares a machine that
+// will have no unit.
 //
 // Each charm does all its work in every hook, and any failure ends the hook.
 package main
@@ -9,6 +10,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/exec"
@@ -30,7 +32,11 @@ func main() {
 		<-stop
 		return
 	}
-	if os.Args[1] == "bake" {
+	switch os.Args[1] {
+	case "cat":
+		must(io.Copy(os.Stdout, os.Stdin))
+		return
+	case "bake":
 		bake()
 		return
 	}
