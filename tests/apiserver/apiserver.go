@@ -118,11 +118,13 @@ func (s *Server) start(ctx context.Context, config Config) error {
 	cmd := exec.Command(bins["kube-apiserver"], flags...)
 	cmd.Env = []string{"GOGC=400", "GOMEMLIMIT=500MiB", "GOMAXPROCS=1"} // More memory, for less CPU time.
 	s.process, err = start(ctx, cmd, s.LogFile, func(ctx context.Context) error {
-		if err := expectOK(send(ctx, probe, "", "GET", s.URL+"/readyz", "")); err != nil {
-			return err
+		// The server's own objects can appear just after readiness. This namespace is the last.
+		for _, path := range []string{"/readyz", "/api/v1/namespaces/kube-node-lease", "/api/v1/namespaces/default/services/kubernetes"} {
+			if err := expectOK(send(ctx, probe, "", "GET", s.URL+path, "")); err != nil {
+				return err
+			}
 		}
-		// The built-in namespaces can appear just after readiness, this one last.
-		return expectOK(send(ctx, probe, "", "GET", s.URL+"/api/v1/namespaces/kube-node-lease", ""))
+		return nil
 	})
 	return err
 }

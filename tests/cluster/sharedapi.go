@@ -27,7 +27,8 @@ var idleAPIs = make(chan *apiserver.Server, 1024)
 // borrowedAPI is a real API server that one cluster has to itself for a while.
 // Two leaders would delete each other's objects.
 type borrowedAPI struct {
-	server *apiserver.Server
+	server  *apiserver.Server
+	repeats repeats
 
 	mu sync.Mutex
 	// created holds the path of each object that the cluster has made.
@@ -96,6 +97,9 @@ func (b *borrowedAPI) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	if request.Method != http.MethodGet {
+		defer b.repeats.forget()
+	}
 	request = request.Clone(request.Context())
 	request.URL.Host, request.Host = target.Host, target.Host
 	request.Header.Set("Authorization", "Bearer "+b.server.AdminToken)
@@ -153,7 +157,10 @@ func (t unitTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 	request.Header.Set("Impersonate-User", identity.User)
 	request.Header.Set("Impersonate-Uid", identity.UID)
 	request.Header["Impersonate-Group"] = identity.Groups
-	return cp.cluster.api.RoundTrip(request)
+	if t.record == nil {
+		return cp.cluster.api.RoundTrip(request)
+	}
+	return cp.cluster.api.repeats.ask(cp.cluster.api, request)
 }
 
 // askWebhook refuses every token while no webhook listens, as the real server does.
