@@ -2,6 +2,8 @@ module github.com/muster-charm/muster
 
 go 1.26.0
 
+toolchain go1.26.12
+
 require (
 	github.com/go-json-experiment/json v1.27.2
 	github.com/gocarina/gocsv v0.0.0-20240520201108-78e41c74b4b1
