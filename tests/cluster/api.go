@@ -16,19 +16,37 @@ import (
 // for PATCH, a merge patch. On a Packed unit it may be called from any
 // goroutine, also while hooks run.
 func (cp *ControlPlane) Try(tok token.Value, method, path, body string) (status int, response []byte, err error) {
-	var transport http.RoundTripper = unitTransport{cp: cp}
-	if cp.cluster.options.Mode == Packed {
-		// A new connection each time, so that a restart cannot go unnoticed.
-		transport = &http.Transport{
-			TLSClientConfig: &tls.Config{
-				RootCAs: cp.cluster.CA.Pool(), MinVersion: tls.VersionTLS12,
-				CurvePreferences: []tls.CurveID{tls.CurveP256}, // Its handshake is the cheapest.
-			},
-			DisableKeepAlives: true,
-		}
+	if cp.cluster.options.Mode != Packed {
+		return send(unitTransport{cp: cp}, tok, method, cp.Host.LocalAPIServer()+path, body)
 	}
-	return send(transport, tok, method, cp.Host.LocalAPIServer()+path, body)
+	// A new connection each time, so that none is left over from before a restart.
+	connection := cp.Connect()
+	defer connection.Close()
+	return connection.Try(tok, method, path, body)
 }
+
+// Connection is a way to a Packed unit's API server that stays open, as a
+// kubelet's does. It spares a busy client the handshakes.
+type Connection struct {
+	server    string
+	transport *http.Transport
+}
+
+// Connect returns a connection, which is opened when it is used.
+func (cp *ControlPlane) Connect() Connection {
+	return Connection{cp.Host.LocalAPIServer(), &http.Transport{TLSClientConfig: &tls.Config{
+		RootCAs: cp.cluster.CA.Pool(), MinVersion: tls.VersionTLS12,
+		CurvePreferences: []tls.CurveID{tls.CurveP256}, // Its handshake is the cheapest.
+	}}}
+}
+
+// Try is ControlPlane.Try over this connection.
+func (c Connection) Try(tok token.Value, method, path, body string) (status int, response []byte, err error) {
+	return send(c.transport, tok, method, c.server+path, body)
+}
+
+// Close ends the connection.
+func (c Connection) Close() { c.transport.CloseIdleConnections() }
 
 // Do is Try that stops the test when there is no answer.
 func (cp *ControlPlane) Do(tok token.Value, method, path, body string) (status int, response []byte) {

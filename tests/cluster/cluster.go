@@ -63,6 +63,9 @@ type Options struct {
 	// Controllers makes Packed units also run the real controller manager
 	// and scheduler.
 	Controllers bool
+	// Thrifty has Go run a Packed unit's hooks and Kubernetes servers on one
+	// core each, and collect garbage late. It saves CPU time, and spoils Costs.
+	Thrifty bool
 	// Unwatched leaves Record.Files empty, which saves two walks of the
 	// unit's root in each hook.
 	Unwatched bool
@@ -307,11 +310,12 @@ func (c *Cluster) WaitActive() {
 	})
 }
 
-// Eventually polls until done, and stops the test after three minutes.
+// Eventually polls until done, and stops the test after three minutes. It slows
+// down as it goes, since a poll may cost a hook on every unit.
 func (c *Cluster) Eventually(what string, done func() bool) {
 	c.t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(250 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for began := time.Now(); !done(); time.Sleep(min(200*time.Millisecond+time.Since(began)/4, 3*time.Second)) {
+		if time.Since(began) > 3*time.Minute {
 			c.t.Fatalf("gave up waiting until %s", what)
 		}
 	}

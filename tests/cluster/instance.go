@@ -35,7 +35,7 @@ func (c *Cluster) AddInstance(hostname string) *Instance {
 	c.t.Helper()
 	m := must(machine.New(machine.Config{Root: must(os.MkdirTemp(c.dir, hostname+"."))(c), Hostname: hostname}))(c)
 	c.t.Cleanup(m.Close)
-	c.check(m.InstallCommands())
+	c.check(m.InstallCommands(must(packedBuild())(c).shim))
 	for _, path := range []string{"/usr/bin/kubelet", "/usr/bin/kube-proxy", component.ContainerdSocket} {
 		c.check(proc.WriteProgram(func() error { return host.WriteAtomic(m.Host.Path(path), []byte("#!/bin/sh\n"), 0o755) }))
 	}

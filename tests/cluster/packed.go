@@ -3,6 +3,7 @@ package cluster
 import (
 	"bytes"
 	"context"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,8 +20,14 @@ import (
 	"github.com/muster-charm/muster/tests/proc"
 )
 
-// build is the packed charm, and the program that stands for every hook tool.
-type build struct{ charm, shim string }
+// The environments of Options.Thrifty. A hook sets its own limit on memory.
+var (
+	thriftyHook   = []string{"GOMAXPROCS=1", "GOGC=off"}
+	thriftyServer = []string{"GOMAXPROCS=1", "GOGC=400", "GOMEMLIMIT=400MiB"}
+)
+
+// build is the charm, packed and then expanded, and the program that stands for every hook tool.
+type build struct{ charmDir, shim string }
 
 var packedBuild = sync.OnceValues(func() (build, error) {
 	dir, err := workDir()
@@ -31,23 +38,23 @@ var packedBuild = sync.OnceValues(func() (build, error) {
 	if err != nil {
 		return build{}, err
 	}
-	// A hook calls dozens of tools, and this starts much faster than a test binary.
-	b := build{charm: packed.Charm, shim: filepath.Join(dir, "hookshim")}
-	compile := exec.Command("go", "build", "-buildvcs=false", "-trimpath", "-o", b.shim, "github.com/muster-charm/muster/tests/cluster/hookshim")
-	compile.Env = append(os.Environ(), "CGO_ENABLED=0")
-	out, err := compile.CombinedOutput()
-	return b, errors.Annotatef(err, "cannot build the hook tools: %s", out)
+	archive, err := charm.ReadCharmArchive(packed.Charm)
+	if err != nil {
+		return build{}, err
+	}
+	b := build{charmDir: filepath.Join(dir, "charm")}
+	if err := proc.WriteProgram(func() error { return archive.ExpandTo(b.charmDir) }); err != nil {
+		return build{}, err
+	}
+	b.shim, err = relay.BuildShim(dir)
+	return b, err
 })
 
 func (cp *ControlPlane) toolsDir() string { return cp.Host.Path("/var/lib/juju/tools") }
 
-// unpack expands the charm and links the hook tools, as the agent does.
+// unpack gives the unit the charm's files and links the hook tools, as the agent does.
 func (cp *ControlPlane) unpack() error {
 	b, err := packedBuild()
-	if err != nil {
-		return err
-	}
-	archive, err := charm.ReadCharmArchive(b.charm)
 	if err != nil {
 		return err
 	}
@@ -59,7 +66,19 @@ func (cp *ControlPlane) unpack() error {
 			return err
 		}
 	}
-	return proc.WriteProgram(func() error { return archive.ExpandTo(cp.CharmDir) })
+	return filepath.WalkDir(b.charmDir, func(path string, entry fs.DirEntry, err error) error {
+		own := cp.CharmDir + strings.TrimPrefix(path, b.charmDir)
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir():
+			return os.MkdirAll(own, 0o755)
+		}
+		if err := os.Remove(own); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return os.Link(path, own)
+	})
 }
 
 func (cp *ControlPlane) runPacked(hook *juju.Context) error {
@@ -80,6 +99,9 @@ func (cp *ControlPlane) runPacked(hook *juju.Context) error {
 	}
 	// Only the stand-ins are on PATH, so the hook can reach no real command.
 	cmd.Env = []string{"PATH=" + cp.toolsDir(), cp.Host.Environ(), server.Environ()}
+	if cp.cluster.options.Thrifty {
+		cmd.Env = append(cmd.Env, thriftyHook...)
+	}
 	for name, value := range hook.Environ() {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
@@ -89,7 +111,11 @@ func (cp *ControlPlane) runPacked(hook *juju.Context) error {
 	}
 	hook.OnKill = func() { _ = cmd.Process.Kill() }
 	m := &meter{Runner: hook, pid: cmd.Process.Pid}
-	server.Serve(m)
+	if cp.cluster.options.Thrifty {
+		server.Serve(hook)
+	} else {
+		server.Serve(m)
+	}
 	m.cost.CPU, _ = CPUAtExit(m.pid) // Only benchmarks need it, and they refuse a zero.
 	err = cmd.Wait()
 	server.Close()

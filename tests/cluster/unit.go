@@ -66,6 +66,9 @@ func (c *Cluster) On(u *juju.Unit) *ControlPlane {
 	if c.options.Mode == Packed {
 		config.Executable = filepath.Join(u.CharmDir, "bin", "muster")
 		config.Live = []string{machine.Webhook, machine.APIServer}
+		if c.options.Thrifty {
+			config.KubernetesEnv = thriftyServer
+		}
 		if c.options.Controllers {
 			config.Live = append(config.Live, machine.ControllerManager, machine.Scheduler)
 		}
@@ -76,7 +79,7 @@ func (c *Cluster) On(u *juju.Unit) *ControlPlane {
 	cp.RestartWebhook()
 	cp.Host.Run = cp.counting(m.Host.Run)
 	if c.options.Mode == Packed {
-		c.check(m.InstallCommands())
+		c.check(m.InstallCommands(must(packedBuild())(c).shim))
 	}
 	return cp
 }

@@ -77,7 +77,7 @@ func (t *tour) deploy() {
 	t.typed("juju deploy ./dist/%s_%s.charm ...", application, runtime.GOARCH)
 	needs := []string{"easyrsa", "etcd", "containerd", "calico"}
 	t.cluster = cluster.Deploy(t, cluster.Options{
-		Mode: cluster.Packed, Name: application, Without: needs, Config: map[string]string{"rotation-overlap": overlap},
+		Mode: cluster.Packed, Thrifty: true, Name: application, Without: needs, Config: map[string]string{"rotation-overlap": overlap},
 	})
 	t.cp = t.cluster.Leader()
 	t.cluster.AfterHook(t.afterHook)

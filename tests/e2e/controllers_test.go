@@ -65,11 +65,11 @@ func controllerTokens(cp *cluster.ControlPlane) []token.Value {
 
 func TestRealControllersRunADeploymentThroughARotationWithoutARestart(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Mode: cluster.Packed, Controllers: true, Config: map[string]string{
+	c := cluster.Start(t, packed(cluster.Options{Controllers: true, Config: map[string]string{
 		"rotation-overlap": "1s",
 		// No kubelet runs here to keep the Node alive.
 		"controller-manager-extra-args": "node-monitor-grace-period=1h",
-	}})
+	}}))
 	cp := c.CP(0)
 	metal := c.AddPool("metal", 1)
 	c.Settle()

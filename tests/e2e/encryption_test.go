@@ -42,9 +42,9 @@ func requireReadsPassword(t *testing.T, cp *cluster.ControlPlane, name string) {
 
 func TestSecretsAreEncryptedRotatedAndDecryptedInEtcd(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{
-		Mode: cluster.Packed, Name: "kubernetes-control-plane", Units: 2, Unwatched: true, Config: map[string]string{"encrypt-secrets": "false"},
-	})
+	c := cluster.Start(t, packed(cluster.Options{
+		Name: "kubernetes-control-plane", Units: 2, Unwatched: true, Config: map[string]string{"encrypt-secrets": "false"},
+	}))
 	createPassword(c, "old")
 	require.Contains(t, string(storedSecret(t, c, "old")), "password")
 	// After each hook, what any server writes is read by every other.

@@ -18,7 +18,7 @@ import (
 // on which nothing listens.
 func TestASilentEtcdUnitDoesNotDecide(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Mode: cluster.Packed})
+	c := cluster.Start(t, packed(cluster.Options{}))
 	var port int
 	require.NoError(t, proc.ReservePorts(&port))
 	dead, silent := "https://"+host.LocalAddress(port), c.Unit("etcd/0")

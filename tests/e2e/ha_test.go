@@ -30,9 +30,9 @@ type threeUnits struct {
 
 func TestThreeAPIServersOnOneEtcd(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{
-		Mode: cluster.Packed, Units: 3, Unwatched: true, Config: map[string]string{"rotation-overlap": shortOverlap.String()},
-	})
+	c := cluster.Start(t, packed(cluster.Options{
+		Units: 3, Unwatched: true, Config: map[string]string{"rotation-overlap": shortOverlap.String()},
+	}))
 	s := threeUnits{c, c.AddPool("vm", 2)}
 	c.Settle()
 

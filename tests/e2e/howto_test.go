@@ -31,10 +31,10 @@ type manual struct {
 func TestTheHowToPagesAsWritten(t *testing.T) {
 	t.Parallel()
 	rule, _ := howToAddAPool(t)
-	c := cluster.Deploy(t, cluster.Options{
-		Mode: cluster.Packed, Name: "kubernetes-control-plane", Unwatched: true, Config: map[string]string{"pools": rule},
+	c := cluster.Deploy(t, packed(cluster.Options{
+		Name: "kubernetes-control-plane", Unwatched: true, Config: map[string]string{"pools": rule},
 		Controllers: true, // The controller manager fills in the role "view".
-	})
+	}))
 	workers := c.AddPool("kubernetes-worker", 2)
 	workers.Worker(0).Hostname, workers.Worker(1).Hostname = "rack-a", "rack-b"
 	c.Settle()

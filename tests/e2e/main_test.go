@@ -3,9 +3,20 @@
 package e2e_test
 
 import (
+	"maps"
 	"testing"
 
 	"github.com/muster-charm/muster/tests/cluster"
 )
 
 func TestMain(m *testing.M) { cluster.Main(m) }
+
+// packed returns the options of a Packed cluster that costs little CPU time. By
+// default each API server starts twice: calico needs a running one before it can
+// say that it has privileged pods. The tests of rights and of takeover leave it so.
+func packed(options cluster.Options) cluster.Options {
+	config := map[string]string{"allow-privileged": "true"}
+	maps.Copy(config, options.Config)
+	options.Mode, options.Thrifty, options.Config = cluster.Packed, true, config
+	return options
+}

@@ -100,7 +100,7 @@ func startProxy(t *testing.T, providerPort int) (url string, asked func() []stri
 
 func TestAProviderBehindAProxyLogsPeopleIn(t *testing.T) {
 	t.Parallel()
-	c := cluster.Deploy(t, cluster.Options{Mode: cluster.Packed, Unwatched: true})
+	c := cluster.Deploy(t, packed(cluster.Options{Unwatched: true}))
 	providerPort, login := startProvider(t, c.CA)
 	proxy, asked := startProxy(t, providerPort)
 	cp := c.CP(0)

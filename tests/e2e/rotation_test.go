@@ -32,9 +32,9 @@ type oneWorker struct {
 
 func TestTheLifeOfTokens(t *testing.T) {
 	t.Parallel()
-	c := cluster.Deploy(t, cluster.Options{
-		Mode: cluster.Packed, Unwatched: true, Config: map[string]string{"rotation-overlap": shortOverlap.String()},
-	})
+	c := cluster.Deploy(t, packed(cluster.Options{
+		Unwatched: true, Config: map[string]string{"rotation-overlap": shortOverlap.String()},
+	}))
 	// An API server names its lease after the machine that it really runs on.
 	hostname, err := os.Hostname()
 	require.NoError(t, err)

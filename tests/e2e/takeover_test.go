@@ -30,7 +30,7 @@ func requireWorkersAuthenticate(t *testing.T, cp *cluster.ControlPlane, workers 
 
 func TestATakeoverAndTheWayBack(t *testing.T) {
 	t.Parallel()
-	site := stock.Deploy(t, stock.Options{Options: cluster.Options{Mode: cluster.Packed, Name: "kubernetes-control-plane", Units: 2}, Encrypted: true})
+	site := stock.Deploy(t, stock.Options{Options: cluster.Options{Mode: cluster.Packed, Thrifty: true, Name: "kubernetes-control-plane", Units: 2}, Encrypted: true})
 	metal, vm := site.AddPool("metal", 1), site.AddPool("vm", 1)
 	vm.Schemas = []int{0, 1}
 	site.Vault, _ = site.AddVault(1)
@@ -121,7 +121,7 @@ func frontProxyTrust(c *cluster.Cluster) string {
 
 func TestATakeoverMendsAnOverwrittenRowAndEndsCertificateLogins(t *testing.T) {
 	t.Parallel()
-	site := stock.Deploy(t, stock.Options{Options: cluster.Options{Mode: cluster.Packed}, TokenFile: true})
+	site := stock.Deploy(t, stock.Options{Options: cluster.Options{Mode: cluster.Packed, Thrifty: true}, TokenFile: true})
 	first := site.AddPool("metal", 1).Worker(0)
 	site.Settle()
 	second := site.AddPool("vm", 1).Worker(0)

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	trafficPause = 100 * time.Millisecond
+	trafficPause = 250 * time.Millisecond
 
 	errRefused = errors.ConstError("refused")
 )
@@ -122,6 +122,8 @@ func (tr *traffic) awaitRound() {
 }
 
 func (tr *traffic) callUntil(done <-chan struct{}, cp *cluster.ControlPlane) {
+	connection := cp.Connect()
+	defer connection.Close()
 	for i := 0; ; i++ {
 		tr.mu.Lock()
 		r := tr.routes[i%len(tr.routes)]
@@ -130,7 +132,7 @@ func (tr *traffic) callUntil(done <-chan struct{}, cp *cluster.ControlPlane) {
 		if r.server != cp || tokens.Client == "" {
 			continue
 		}
-		tr.note(r, tryTokens(cp, tokens))
+		tr.note(r, tryTokens(connection, tokens))
 		select {
 		case <-done:
 			return
@@ -148,14 +150,19 @@ func (tr *traffic) note(r route, err error) {
 	}
 }
 
+// apiServer is a control-plane unit, or a connection to one.
+type apiServer interface {
+	Try(tok token.Value, method, path, body string) (status int, response []byte, err error)
+}
+
 // tryTokens makes a request with each token, and then has it reviewed afresh:
 // the API server's memory of good tokens would hide a gap of up to ten seconds.
-func tryTokens(cp *cluster.ControlPlane, tokens charms.Tokens) error {
+func tryTokens(server apiServer, tokens charms.Tokens) error {
 	for _, tok := range tokens.All() {
-		if _, err := answerOf(cp.Try(tok, http.MethodGet, "/version", "")); err != nil {
+		if _, err := answerOf(server.Try(tok, http.MethodGet, "/version", "")); err != nil {
 			return errors.Annotatef(err, "token %s", tok.ID())
 		}
-		if err := reviewAfresh(cp, tokens.Client, tok); err != nil {
+		if err := reviewAfresh(server, tokens.Client, tok); err != nil {
 			return errors.Annotatef(err, "review of token %s", tok.ID())
 		}
 	}
@@ -173,9 +180,9 @@ func allowReviews(c *cluster.Cluster, reviewer token.Value) {
 
 // reviewAfresh makes the API server ask its webhook about a token. The server
 // remembers answers by token and audiences, so one audience is new each time.
-func reviewAfresh(cp *cluster.ControlPlane, reviewer, tok token.Value) error {
+func reviewAfresh(server apiServer, reviewer, tok token.Value) error {
 	body := fmt.Sprintf(`{"spec":{"token":%q,"audiences":["https://kubernetes.default.svc",%q]}}`, tok.Reveal(), rand.Text())
-	answer, err := answerOf(cp.Try(reviewer, http.MethodPost, "/apis/authentication.k8s.io/v1/tokenreviews", body))
+	answer, err := answerOf(server.Try(reviewer, http.MethodPost, "/apis/authentication.k8s.io/v1/tokenreviews", body))
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ type twoPools struct {
 
 func TestWorkersOnARealAPIServer(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Mode: cluster.Packed})
+	c := cluster.Start(t, packed(cluster.Options{}))
 	s := twoPools{Cluster: c, cp: c.Leader(), metal: c.AddPool("metal", 1), vm: c.AddPool("vm", 1)}
 	s.vm.AddNumbered(10)
 	c.Settle()

@@ -41,6 +41,8 @@ type Config struct {
 	Live []string
 	// Executable is the muster binary. Only a live Webhook needs one.
 	Executable string
+	// KubernetesEnv is added to the environment of the live Kubernetes servers.
+	KubernetesEnv []string
 }
 
 // Machine is one machine. It is safe for concurrent use.
@@ -48,7 +50,7 @@ type Machine struct {
 	// Host runs its commands on this machine.
 	Host *host.Host
 
-	live []string
+	live, kubernetesEnv []string
 
 	mu      sync.Mutex
 	calls   []string
@@ -61,7 +63,10 @@ type Machine struct {
 
 // New returns a machine with nothing installed.
 func New(config Config) (*Machine, error) {
-	m := &Machine{live: config.Live, units: map[string]*unit{}, snaps: map[string]*snap{}, sysctls: map[string]string{}, fatal: map[string]string{}}
+	m := &Machine{
+		live: config.Live, kubernetesEnv: config.KubernetesEnv,
+		units: map[string]*unit{}, snaps: map[string]*snap{}, sysctls: map[string]string{}, fatal: map[string]string{},
+	}
 	m.Host = &host.Host{
 		Root: config.Root, Ports: host.DefaultPorts(), Executable: config.Executable, Run: m.run,
 		Hostname: config.Hostname, FQDN: config.Hostname + ".example.test",
@@ -102,12 +107,15 @@ func (m *Machine) Calls() []string {
 // Close kills what the machine runs. Its files stay.
 func (m *Machine) Close() {
 	m.mu.Lock()
+	closers := m.closers
+	m.closers = nil
+	m.mu.Unlock()
+	for _, closer := range closers {
+		closer() // It waits for a command that may need the lock.
+	}
+	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.powerOff()
-	for _, closer := range m.closers {
-		closer()
-	}
-	m.closers = nil
 }
 
 // failure is how a stand-in exits with a code other than 0.

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/tests/cluster/relay"
 	"github.com/muster-charm/muster/tests/machine"
 )
 
@@ -201,7 +202,9 @@ func TestMachineStaysInsideItsRoot(t *testing.T) {
 
 func TestAnotherProcessReachesTheMachine(t *testing.T) {
 	m := newFixture(t, machine.Config{})
-	require.NoError(t, m.InstallCommands())
+	shim, err := relay.BuildShim(t.TempDir())
+	require.NoError(t, err)
+	require.NoError(t, m.InstallCommands(shim))
 	remote, err := host.FromEnv(func(string) string { return strings.TrimPrefix(m.Host.Environ(), host.EnvVar+"=") })
 	require.NoError(t, err)
 

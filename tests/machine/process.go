@@ -85,6 +85,9 @@ func (m *Machine) spawn(u *unit) error {
 		cmd.ExtraFiles = []*os.File{socket}
 	}
 	cmd.Dir, cmd.Env = m.Host.Root, append([]string{"PATH=/usr/bin:/bin"}, env...)
+	if strings.HasPrefix(filepath.Base(argv[0]), "kube-") {
+		cmd.Env = append(cmd.Env, m.kubernetesEnv...)
+	}
 	if err := os.MkdirAll(filepath.Dir(m.LogFile(u.name)), 0o755); err != nil {
 		return err
 	}

@@ -1,12 +1,20 @@
 // Package relay carries a hook tool's call from its own process to the Juju
 // stand-in, over a Unix socket, as the real tools reach the unit agent.
+//
+// The shim sends the number of its arguments, the arguments and its input, and
+// is sent an exit code, an error text and its output. A zero byte ends each
+// field but the last.
 package relay
 
 import (
-	"encoding/json"
+	"fmt"
+	"io"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/juju/errors"
@@ -16,10 +24,13 @@ import (
 
 const socketVar = "JUJU_AGENT_SOCKET_ADDRESS"
 
-type request struct {
-	Tool  string
-	Args  []string
-	Stdin []byte
+// BuildShim compiles, into dir, the program that relays any command that it is called as.
+func BuildShim(dir string) (shim string, err error) {
+	shim = filepath.Join(dir, "hookshim")
+	compile := exec.Command("go", "build", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o", shim, "github.com/muster-charm/muster/tests/cluster/hookshim")
+	compile.Env = append(os.Environ(), "CGO_ENABLED=0")
+	out, err := compile.CombinedOutput()
+	return shim, errors.Annotatef(err, "cannot build the hook tools: %s", out)
 }
 
 // Answer is what a tool prints, and its exit code.
@@ -71,30 +82,18 @@ func (s *Server) Close() {
 
 func answer(conn net.Conn, agent hooktool.Runner) {
 	defer conn.Close()
-	var r request
-	if json.NewDecoder(conn).Decode(&r) != nil {
+	request, err := io.ReadAll(conn)
+	number, rest, _ := strings.Cut(string(request), "\x00")
+	count, _ := strconv.Atoi(number)
+	fields := strings.SplitN(rest, "\x00", count+1)
+	if err != nil || count < 1 || len(fields) <= count {
 		return
 	}
-	out, err := agent.Run(r.Tool, r.Stdin, r.Args...)
+	out, err := agent.Run(filepath.Base(fields[0]), []byte(fields[count]), fields[1:count]...)
 	a := Answer{Stdout: out}
 	var failure *hooktool.ToolError
 	if errors.As(err, &failure) {
 		a.Stderr, a.Code = failure.Stderr, failure.Code
 	}
-	_ = json.NewEncoder(conn).Encode(a) // The hook may have been killed.
-}
-
-// Call asks the server that this process's environment names.
-func Call(tool string, stdin []byte, args []string) (Answer, error) {
-	conn, err := net.Dial("unix", os.Getenv(socketVar))
-	if err != nil {
-		return Answer{}, err
-	}
-	defer conn.Close()
-	if err := json.NewEncoder(conn).Encode(request{tool, args, stdin}); err != nil {
-		return Answer{}, err
-	}
-	var a Answer
-	err = json.NewDecoder(conn).Decode(&a)
-	return a, err
+	_, _ = fmt.Fprintf(conn, "%d\x00%s\x00%s", a.Code, a.Stderr, a.Stdout) // The hook may have been killed.
 }
