@@ -66,6 +66,9 @@ type Options struct {
 	// Thrifty has Go run a Packed unit's hooks and Kubernetes servers on one
 	// core each, and collect garbage late. It saves CPU time, and spoils Costs.
 	Thrifty bool
+	// QuickStart runs a Packed unit's hooks in this process until the unit is
+	// first active. Its services are as real as ever.
+	QuickStart bool
 	// Unwatched leaves Record.Files empty, which saves two walks of the
 	// unit's root in each hook.
 	Unwatched bool

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io/fs"
 	"os"
@@ -15,6 +16,10 @@ import (
 	"github.com/juju/errors"
 
 	"github.com/muster-charm/muster/charm/pack/packer"
+	"github.com/muster-charm/muster/hooks"
+	"github.com/muster-charm/muster/lib/hooktool"
+	"github.com/muster-charm/muster/lib/host"
+	"github.com/muster-charm/muster/lib/reactive"
 	"github.com/muster-charm/muster/tests/cluster/relay"
 	"github.com/muster-charm/muster/tests/juju"
 	"github.com/muster-charm/muster/tests/proc"
@@ -88,6 +93,10 @@ func (cp *ControlPlane) runPacked(hook *juju.Context) error {
 		}
 		cp.unpacked = true
 	}
+	cp.wasActive = cp.wasActive || cp.Status.State == hooktool.Active
+	if cp.cluster.options.QuickStart && !cp.wasActive {
+		return cp.runQuickly(hook)
+	}
 	var stdout, stderr bytes.Buffer
 	cmd := exec.Command(filepath.Join(cp.CharmDir, hook.Program()))
 	cmd.Dir, cmd.Stdout, cmd.Stderr = cp.CharmDir, &stdout, &stderr
@@ -125,6 +134,22 @@ func (cp *ControlPlane) runPacked(hook *juju.Context) error {
 	logLines(hook.Record, "DEBUG", stdout.String())
 	logLines(hook.Record, "WARNING", stderr.String())
 	return err
+}
+
+// runQuickly runs a hook in this process, on the unit's real machine and clock.
+func (cp *ControlPlane) runQuickly(hook *juju.Context) error {
+	env, err := hook.Env()
+	if err != nil {
+		return err
+	}
+	// A program that this process wrote could be too busy to run; see proc.WriteProgram.
+	if command := cp.Host.Path(host.Binary); !cp.Host.Exists(host.Binary) {
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(command), 0o755), os.Link(cp.Host.Executable, command)); err != nil {
+			return err
+		}
+	}
+	h := *cp.Host
+	return hooks.Run(reactive.NewUnit(env, hook, &h))
 }
 
 func logLines(record *juju.Record, level, text string) {

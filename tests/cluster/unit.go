@@ -45,6 +45,8 @@ type ControlPlane struct {
 	killAtStep      int
 	diskFull        bool
 	unpacked        bool
+	// wasActive ends Options.QuickStart.
+	wasActive bool
 
 	mu sync.Mutex
 	// running is the record of the hook that is running, if any.

@@ -15,7 +15,7 @@ import (
 func TestABackupIsRestoredAsThePageSays(t *testing.T) {
 	t.Parallel()
 	deploy := func(seed uint64) (*cluster.Cluster, *cluster.Pool) {
-		c := cluster.Start(t, packed(cluster.Options{Name: "kubernetes-control-plane", Seed: seed, Unwatched: true}))
+		c := cluster.Start(t, quick(cluster.Options{Name: "kubernetes-control-plane", Seed: seed, Unwatched: true}))
 		workers := c.AddPool("kubernetes-worker", 1)
 		c.Settle()
 		return c, workers

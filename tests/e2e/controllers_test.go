@@ -65,7 +65,7 @@ func controllerTokens(cp *cluster.ControlPlane) []token.Value {
 
 func TestRealControllersRunADeploymentThroughARotationWithoutARestart(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, packed(cluster.Options{Controllers: true, Config: map[string]string{
+	c := cluster.Start(t, quick(cluster.Options{Controllers: true, Config: map[string]string{
 		"rotation-overlap": "1s",
 		// No kubelet runs here to keep the Node alive.
 		"controller-manager-extra-args": "node-monitor-grace-period=1h",

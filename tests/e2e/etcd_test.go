@@ -18,7 +18,7 @@ import (
 // on which nothing listens.
 func TestASilentEtcdUnitDoesNotDecide(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, packed(cluster.Options{}))
+	c := cluster.Start(t, quick(cluster.Options{}))
 	var port int
 	require.NoError(t, proc.ReservePorts(&port))
 	dead, silent := "https://"+host.LocalAddress(port), c.Unit("etcd/0")

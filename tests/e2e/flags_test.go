@@ -27,7 +27,7 @@ type loneServer struct {
 
 func TestChangingTheOptionsOfARealServer(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, packed(cluster.Options{Unwatched: true}))
+	c := cluster.Start(t, quick(cluster.Options{Unwatched: true}))
 	s := loneServer{c, c.CP(0)}
 	t.Run("extra arguments mean what the operator meant", s.extraArguments)
 	t.Run("the range of Services grows, and strands none", s.serviceRanges)

@@ -30,7 +30,7 @@ type threeUnits struct {
 
 func TestThreeAPIServersOnOneEtcd(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, packed(cluster.Options{
+	c := cluster.Start(t, quick(cluster.Options{
 		Units: 3, Unwatched: true, Config: map[string]string{"rotation-overlap": shortOverlap.String()},
 	}))
 	s := threeUnits{c, c.AddPool("vm", 2)}

@@ -42,7 +42,7 @@ func TestARoutineRotationOfEveryKeyFailsNoRequest(t *testing.T) {
 	// The scheduler stands in for an extension API server. By default it exits when a
 	// slow restart costs it its lease, and if it then finds no API, trusts no front proxy.
 	config := map[string]string{"scheduler-extra-args": "leader-elect=false authentication-tolerate-lookup-failure=false"}
-	c := cluster.Start(t, packed(cluster.Options{Units: 2, Controllers: true, Unwatched: true, Config: config}))
+	c := cluster.Start(t, quick(cluster.Options{Units: 2, Controllers: true, Unwatched: true, Config: config}))
 	metal := c.AddPool("metal", 1)
 	c.Settle()
 	k := keyUsers{Cluster: c, t: t, worker: metal.Worker(0), tokens: map[string]token.Value{}}

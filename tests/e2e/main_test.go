@@ -11,12 +11,18 @@ import (
 
 func TestMain(m *testing.M) { cluster.Main(m) }
 
-// packed returns the options of a Packed cluster that costs little CPU time. By
-// default each API server starts twice: calico needs a running one before it can
-// say that it has privileged pods. The tests of rights and of takeover leave it so.
+// packed returns the options of a Packed cluster that starts each API server once.
+// By default that takes two starts: calico needs a running server before it can say
+// that it has privileged pods. The tests of rights and of takeover leave it so.
 func packed(options cluster.Options) cluster.Options {
 	config := map[string]string{"allow-privileged": "true"}
 	maps.Copy(config, options.Config)
 	options.Mode, options.Thrifty, options.Config = cluster.Packed, true, config
 	return options
+}
+
+// quick is packed, for a test that is about what happens once its units are up.
+func quick(options cluster.Options) cluster.Options {
+	options.QuickStart = true
+	return packed(options)
 }

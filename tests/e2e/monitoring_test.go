@@ -109,7 +109,7 @@ func queriesOf(t *testing.T, config charms.AgentConfig) (queries []string) {
 
 func TestEveryQueryRunsOnWhatARealPrometheusScrapes(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, packed(cluster.Options{Controllers: true}))
+	c := cluster.Start(t, quick(cluster.Options{Controllers: true}))
 	agent := c.AddGrafanaAgent()
 	c.Settle()
 	config := agent.Configs[c.Leader().Name]

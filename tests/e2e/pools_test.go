@@ -51,7 +51,7 @@ func registerWorker(t *testing.T, c *cluster.Cluster, cp *cluster.ControlPlane, 
 // TestPoolsAreTrustworthy follows docs/how-to/add-a-pool.md.
 func TestPoolsAreTrustworthy(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, packed(cluster.Options{}))
+	c := cluster.Start(t, quick(cluster.Options{}))
 	cp := c.Leader()
 	patch := func(tok token.Value, w *charms.Worker, body string) int {
 		status, _ := cp.Do(tok, http.MethodPatch, "/api/v1/nodes/"+w.Hostname, body)

@@ -43,7 +43,7 @@ type defaults struct {
 
 func TestAWorkerHasTheRightsOfItsCharmsAndNoMore(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{Mode: cluster.Packed, Thrifty: true, Unwatched: true})
+	c := cluster.Start(t, cluster.Options{Mode: cluster.Packed, Thrifty: true, QuickStart: true, Unwatched: true})
 	vm := c.AddPool("vm", 1)
 	vm.RelateTokens()
 	s := defaults{Cluster: c, cp: c.Leader(), vm: vm.Worker(0), gpu: c.AddPool("gpu", 1).Worker(0), home: t.TempDir()}

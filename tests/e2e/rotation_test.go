@@ -32,7 +32,7 @@ type oneWorker struct {
 
 func TestTheLifeOfTokens(t *testing.T) {
 	t.Parallel()
-	c := cluster.Deploy(t, packed(cluster.Options{
+	c := cluster.Deploy(t, quick(cluster.Options{
 		Unwatched: true, Config: map[string]string{"rotation-overlap": shortOverlap.String()},
 	}))
 	// An API server names its lease after the machine that it really runs on.

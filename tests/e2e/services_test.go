@@ -21,7 +21,7 @@ import (
 // Starting a cluster is slow, so these promises share one.
 func TestRealServices(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, packed(cluster.Options{Units: 2}))
+	c := cluster.Start(t, quick(cluster.Options{Units: 2}))
 	t.Run("the shared CA vouches for nobody", func(t *testing.T) { sharedCAVouchesForNobody(t, c) })
 	t.Run("a new webhook fails no request", func(t *testing.T) { newWebhookFailsNoRequest(t, c) })
 	t.Run("a bad argument is tried on one server, and undone", func(t *testing.T) { badArgumentSparesAServer(t, c) })

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -55,6 +57,11 @@ func (m *Machine) isLive(u *unit) bool {
 // the caller that the program could not be run.
 func (m *Machine) launch(u *unit) error {
 	err := m.spawn(u)
+	// A program that this process wrote is busy while a child that another test
+	// has forked still holds its descriptor.
+	for ; errors.Is(err, syscall.ETXTBSY); err = m.spawn(u) {
+		time.Sleep(time.Millisecond)
+	}
 	if err == nil {
 		u.enter(running)
 		return nil
