@@ -59,8 +59,8 @@ func StartEtcd(ctx context.Context, dir string, ca *pki.CA) (*Etcd, error) {
 		defer client.CloseIdleConnections()
 		cmd := exec.Command(bins["etcd"], slices.Concat(flags, e.member)...)
 		// etcd refuses to start if an inherited ETCD_ variable repeats a flag, and
-		// before 3.5 on Arm without this one.
-		cmd.Env = []string{"ETCD_UNSUPPORTED_ARCH=arm64"}
+		// before 3.5 on Arm without the first of these. The others save CPU time.
+		cmd.Env = []string{"ETCD_UNSUPPORTED_ARCH=arm64", "GOGC=400", "GOMAXPROCS=1"}
 		process, err := start(ctx, cmd, filepath.Join(dir, "etcd.log"), func(ctx context.Context) error {
 			return expectOK(send(ctx, client, "", "GET", e.URL+"/health", ""))
 		})

@@ -304,20 +304,40 @@ func (c *Cluster) Advance(d time.Duration) {
 // WaitActive runs update-status until every control-plane unit is active.
 func (c *Cluster) WaitActive() {
 	c.t.Helper()
-	c.Eventually("every control-plane unit is active", func() bool {
-		active := !slices.ContainsFunc(c.App.Units(), func(u *juju.Unit) bool { return u.Status.State != hooktool.Active })
-		if !active {
-			c.UpdateStatus()
-		}
-		return active
+	active := func() bool {
+		return !slices.ContainsFunc(c.App.Units(), func(u *juju.Unit) bool { return u.Status.State != hooktool.Active })
+	}
+	if !active() {
+		c.UpdateUntil("every control-plane unit is active", active)
+	}
+}
+
+// UpdateUntil runs update-status until done, and stops the test after three
+// minutes. A Packed cluster's hooks are costly, so they come seconds apart.
+func (c *Cluster) UpdateUntil(what string, done func() bool) {
+	c.t.Helper()
+	pause := quickPoll
+	if c.options.Mode == Packed {
+		pause = 2 * time.Second
+	}
+	c.poll(what, pause, func() bool {
+		c.UpdateStatus()
+		return done()
 	})
 }
 
-// Eventually polls until done, and stops the test after three minutes. It slows
-// down as it goes, since a poll may cost a hook on every unit.
+const quickPoll = 200 * time.Millisecond
+
+// Eventually polls until done, and stops the test after three minutes.
 func (c *Cluster) Eventually(what string, done func() bool) {
 	c.t.Helper()
-	for began := time.Now(); !done(); time.Sleep(min(200*time.Millisecond+time.Since(began)/4, 3*time.Second)) {
+	c.poll(what, quickPoll, done)
+}
+
+// poll slows down as it goes, to five times the first pause.
+func (c *Cluster) poll(what string, pause time.Duration, done func() bool) {
+	c.t.Helper()
+	for began := time.Now(); !done(); time.Sleep(min(pause+time.Since(began)/3, 5*pause)) {
 		if time.Since(began) > 3*time.Minute {
 			c.t.Fatalf("gave up waiting until %s", what)
 		}

@@ -206,6 +206,7 @@ func (t *tour) rotate() {
 
 	t.say("Their first use starts rotation-overlap: %s here, 10m by default. Waiting...", overlap)
 	t.await("the old tokens are retired", func() bool {
+		time.Sleep(time.Second)
 		t.cluster.UpdateStatus()
 		return !slices.ContainsFunc(old.All(), t.cp.Accepts)
 	})

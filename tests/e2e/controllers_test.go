@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -80,9 +79,7 @@ func TestRealControllersRunADeploymentThroughARotationWithoutARestart(t *testing
 	c.MustRun("rotate-tokens", juju.Params{"unit": cp.Name})
 	c.Settle()
 	// Hooks keep coming, so the old tokens go as early as Muster allows.
-	c.Eventually("the controllers use their new tokens, and the old ones are refused", func() bool {
-		time.Sleep(time.Second)
-		c.UpdateStatus()
+	c.UpdateUntil("the controllers use their new tokens, and the old ones are refused", func() bool {
 		usage, err := webhook.ReadUsage(cp.Host.Path(host.UsageFile))
 		require.NoError(t, err)
 		for i, tok := range controllerTokens(cp) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/keyring"
+	"github.com/muster-charm/muster/lib/state"
 	"github.com/muster-charm/muster/lib/token"
 	"github.com/muster-charm/muster/tests/charms"
 	"github.com/muster-charm/muster/tests/cluster"
@@ -41,7 +42,11 @@ func TestARoutineRotationOfEveryKeyFailsNoRequest(t *testing.T) {
 	t.Parallel()
 	// The scheduler stands in for an extension API server. By default it exits when a
 	// slow restart costs it its lease, and if it then finds no API, trusts no front proxy.
-	config := map[string]string{"scheduler-extra-args": "leader-elect=false authentication-tolerate-lookup-failure=false"}
+	config := map[string]string{
+		"scheduler-extra-args": "leader-elect=false authentication-tolerate-lookup-failure=false",
+		// The controller manager would likewise start afresh with each API server.
+		"controller-manager-extra-args": "leader-elect-lease-duration=60s leader-elect-renew-deadline=50s leader-elect-retry-period=5s",
+	}
 	c := cluster.Start(t, quick(cluster.Options{Units: 2, Controllers: true, Unwatched: true, Config: config}))
 	metal := c.AddPool("metal", 1)
 	c.Settle()
@@ -72,7 +77,7 @@ func TestARoutineRotationOfEveryKeyFailsNoRequest(t *testing.T) {
 	}
 	for round := 0; slices.ContainsFunc(c.Leader().Keys(), busy); round++ {
 		require.Less(t, round, 60, "the rotation does not end: %v", c.Leader().Keys())
-		time.Sleep(5 * time.Second)
+		time.Sleep(max(k.pauseLeft(), 2*time.Second))
 		c.UpdateStatus()
 	}
 	probing = false
@@ -108,6 +113,16 @@ func TestARoutineRotationOfEveryKeyFailsNoRequest(t *testing.T) {
 	c.Eventually("the old token has gone with its Secret", func() bool {
 		return strings.Contains(fmt.Sprint(reviewAfresh(c.CP(1), k.worker.Client, oldLegacy)), errRefused.Error())
 	})
+}
+
+// pauseLeft returns how long it is until every pause of less than an hour has passed.
+func (k keyUsers) pauseLeft() (left time.Duration) {
+	for _, standing := range (state.Record[map[keyring.Name]keyring.Standing]{Path: host.KeysFile}).Get(k.Leader().Host) {
+		if until := time.Until(standing.Resumes); until < time.Hour {
+			left = max(left, until)
+		}
+	}
+	return left
 }
 
 func (k keyUsers) createAccount() {

@@ -11,6 +11,9 @@ import (
 
 func TestMain(m *testing.M) { cluster.Main(m) }
 
+// lateGC, in the environment of kubectl, saves much of the CPU time of its start.
+const lateGC = "GOGC=400"
+
 // packed returns the options of a Packed cluster that starts each API server once.
 // By default that takes two starts: calico needs a running server before it can say
 // that it has privileged pods. The tests of rights and of takeover leave it so.

@@ -46,7 +46,7 @@ func newOperator(t *testing.T, c *cluster.Cluster) *operator {
 
 	network := httptest.NewServer(http.HandlerFunc(tunnelToLoopback))
 	t.Cleanup(network.Close)
-	o.env = []string{"PATH=" + bin, "HOME=" + o.home, "KUBECONFIG=" + o.path("kubeconfig"), "HTTPS_PROXY=" + network.URL}
+	o.env = []string{lateGC, "PATH=" + bin, "HOME=" + o.home, "KUBECONFIG=" + o.path("kubeconfig"), "HTTPS_PROXY=" + network.URL}
 	o.write(t, "kubeconfig", c.MustRun("get-kubeconfig", juju.Params{"ttl": "1h"})["kubeconfig"])
 	c.Settle()
 	return o

@@ -72,7 +72,7 @@ func (s defaults) kubectl(t *testing.T, tok token.Value, stdin, args string) (st
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, binaries["kubectl"], strings.Fields(args)...)
-	cmd.Env, cmd.Stdin = []string{"HOME=" + s.home, "KUBECONFIG=" + file}, strings.NewReader(stdin)
+	cmd.Env, cmd.Stdin = []string{lateGC, "HOME=" + s.home, "KUBECONFIG=" + file}, strings.NewReader(stdin)
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }
@@ -107,8 +107,7 @@ func (s defaults) setPools(rules string) {
 }
 
 func (s defaults) awaitAdvice(advice string) {
-	s.Eventually("the status says "+advice, func() bool {
-		s.UpdateStatus()
+	s.UpdateUntil("the status says "+advice, func() bool {
 		return strings.Contains(s.cp.Status.Message, advice)
 	})
 }
@@ -153,8 +152,7 @@ func (s defaults) calicoSettles(t *testing.T) {
 	s.awaitAdvice("pool vm was refused patch configmaps kube-system/calico-config: pools rule {match: vm, client-role: cluster-admin} would allow it")
 	s.mustKubectl(t, s.cp.AdminToken(), changed, apply)
 	s.mustKubectl(t, s.vm.Client, changed, apply)
-	s.Eventually("the status has cleared", func() bool {
-		s.UpdateStatus()
+	s.UpdateUntil("the status has cleared", func() bool {
 		return !strings.Contains(s.cp.Status.Message, "refused")
 	})
 }

@@ -65,8 +65,7 @@ func rotate(t *testing.T, c *cluster.Cluster, traffic *traffic, w *charms.Worker
 	for _, tok := range w.All() {
 		require.NotContains(t, old, tok)
 	}
-	c.Eventually("the old tokens are retired", func() bool {
-		c.UpdateStatus()
+	c.UpdateUntil("the old tokens are retired", func() bool {
 		return !slices.ContainsFunc(old, func(tok token.Value) bool { return !c.Refuses(tok) })
 	})
 	traffic.awaitRound()

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -65,10 +66,12 @@ func newWebhookFailsNoRequest(t *testing.T, c *cluster.Cluster) {
 	failure := make(chan string, 1)
 	go func() {
 		defer close(failure)
-		for !stop.Load() {
+		connection := cp.Connect()
+		defer connection.Close()
+		for ; !stop.Load(); time.Sleep(5 * time.Millisecond) {
 			// An audience of its own keeps each review out of the API server's cache.
 			review := fmt.Sprintf(`{"spec": {"token": %q, "audiences": ["https://kubernetes.default.svc", "%d"]}}`, admin.Reveal(), reviews.Add(1))
-			status, body, err := cp.Try(admin, http.MethodPost, "/apis/authentication.k8s.io/v1/tokenreviews", review)
+			status, body, err := connection.Try(admin, http.MethodPost, "/apis/authentication.k8s.io/v1/tokenreviews", review)
 			if !strings.Contains(string(body), `"authenticated":true`) {
 				failure <- fmt.Sprint(status, err, strings.ReplaceAll(string(body), admin.Reveal(), ""))
 				return

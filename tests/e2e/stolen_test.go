@@ -232,8 +232,7 @@ func TestAStolenMachineIsWorthNothingOnceThePageIsFollowed(t *testing.T) {
 	p.next("revoke-tokens")
 	assert.False(t, slices.ContainsFunc(slices.Collect(maps.Keys(disk.tokens)), survivor.Accepts), "a token outlives step 1")
 	p.next("rotate-keys")
-	c.Eventually("the rotations have ended", func() bool {
-		c.UpdateStatus()
+	c.UpdateUntil("the rotations have ended", func() bool {
 		return !strings.Contains(c.MustRun("list-keys", juju.Params{"format": "json"})["keys"], "waiting-for")
 	})
 	assert.NotRegexp(t, "staged|retir", p.next("list-keys"))
@@ -265,8 +264,7 @@ func TestAStolenMachineIsWorthNothingOnceThePageIsFollowed(t *testing.T) {
 func vaultKeepsTheKeyOffTheDisk(t *testing.T, c *cluster.Cluster) {
 	cp := c.Leader()
 	vault, relation := c.AddVault(1)
-	c.Eventually("the Secret is under Vault's key", func() bool {
-		c.UpdateStatus()
+	c.UpdateUntil("the Secret is under Vault's key", func() bool {
 		stored, err := c.RealEtcd().Get(t.Context(), "/registry/secrets/default/old")
 		require.NoError(t, err)
 		return bytes.HasPrefix(stored, []byte("k8s:enc:aescbc:v1:key1:"))

@@ -83,9 +83,11 @@ func TestTheCommandInstallsOutsideTheCheckout(t *testing.T) {
 		// The user's module cache serves as the proxy, so it never gets this made-up release.
 		// The graph puts every go.mod in it that an installation reads.
 		downloads := shell(t, clone, "go mod graph >/dev/null; go env GOMODCACHE") + "/cache/download"
+		// As a release, Muster's own packages are compiled anew, which is quicker unoptimised.
+		const flags = "GOFLAGS=-trimpath -modcacherw '-gcflags=github.com/muster-charm/muster/...=-N -l -dwarf=false' -ldflags=-w"
 		home := t.TempDir()
 		shell(t, home, recipes[1][1], "URL=file://"+clone, "GOBIN="+filepath.Join(home, "bin"),
-			"GOMODCACHE="+t.TempDir(), "GOFLAGS=-trimpath -modcacherw", "GOPROXY=file://"+downloads, "GOSUMDB=off")
+			"GOMODCACHE="+t.TempDir(), flags, "GOPROXY=file://"+downloads, "GOSUMDB=off")
 		assertWorks(t, home, "bin/muster")
 	})
 }
