@@ -63,8 +63,8 @@ type Options struct {
 	// Controllers makes Packed units also run the real controller manager
 	// and scheduler.
 	Controllers bool
-	// Thrifty has Go run a Packed unit's hooks and Kubernetes servers on one
-	// core each, and collect garbage late. It saves CPU time, and spoils Costs.
+	// Thrifty has Go run a Packed unit's hooks and Kubernetes servers on few
+	// cores, and collect garbage late. It saves CPU time, and spoils Costs.
 	Thrifty bool
 	// QuickStart runs a Packed unit's hooks in this process until the unit is
 	// first active. Its services are as real as ever.

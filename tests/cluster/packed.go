@@ -25,10 +25,11 @@ import (
 	"github.com/muster-charm/muster/tests/proc"
 )
 
-// The environments of Options.Thrifty. A hook sets its own limit on memory.
+// The environments of Options.Thrifty. A hook sets its own limit on memory. A
+// server keeps two cores: on one it saves nothing, and starts later on a busy machine.
 var (
 	thriftyHook   = []string{"GOMAXPROCS=1", "GOGC=off"}
-	thriftyServer = []string{"GOMAXPROCS=1", "GOGC=400", "GOMEMLIMIT=400MiB"}
+	thriftyServer = []string{"GOMAXPROCS=2", "GOGC=400", "GOMEMLIMIT=400MiB"}
 )
 
 // build is the charm, packed and then expanded, and the program that stands for every hook tool.
