@@ -62,7 +62,7 @@ func Start(ctx context.Context, config Config) (s *Server, err error) {
 		return nil, err
 	}
 	s.HTTP = newClient(s.CA, nil)
-	if s.etcd, err = StartEtcd(ctx, config.Dir, nil); err != nil {
+	if s.etcd, err = StartEtcd(ctx, config.Dir, nil, ThriftyEtcd...); err != nil {
 		return nil, err
 	}
 	if err := s.start(ctx, config); err != nil {

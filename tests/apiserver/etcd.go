@@ -31,11 +31,14 @@ type Etcd struct {
 	process *proc.Process
 }
 
+// ThriftyEtcd is an environment for StartEtcd that gives up speed, to save CPU time.
+var ThriftyEtcd = []string{"GOGC=400", "GOMAXPROCS=1"}
+
 // StartEtcd starts etcd with its data and log in dir, and waits until it is
 // healthy. ctx bounds only that wait. Like the etcd charm's, it serves only TLS,
 // and only to clients with a certificate from ca. If ca is nil it serves plain
 // text, for far less CPU time.
-func StartEtcd(ctx context.Context, dir string, ca *pki.CA) (*Etcd, error) {
+func StartEtcd(ctx context.Context, dir string, ca *pki.CA, env ...string) (*Etcd, error) {
 	bins, err := kubebin.Find()
 	if err != nil {
 		return nil, err
@@ -59,8 +62,8 @@ func StartEtcd(ctx context.Context, dir string, ca *pki.CA) (*Etcd, error) {
 		defer client.CloseIdleConnections()
 		cmd := exec.Command(bins["etcd"], slices.Concat(flags, e.member)...)
 		// etcd refuses to start if an inherited ETCD_ variable repeats a flag, and
-		// before 3.5 on Arm without the first of these. The others save CPU time.
-		cmd.Env = []string{"ETCD_UNSUPPORTED_ARCH=arm64", "GOGC=400", "GOMAXPROCS=1"}
+		// before 3.5 on Arm without this one.
+		cmd.Env = append([]string{"ETCD_UNSUPPORTED_ARCH=arm64"}, env...)
 		process, err := start(ctx, cmd, filepath.Join(dir, "etcd.log"), func(ctx context.Context) error {
 			return expectOK(send(ctx, client, "", "GET", e.URL+"/health", ""))
 		})

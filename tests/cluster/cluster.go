@@ -63,7 +63,7 @@ type Options struct {
 	// Controllers makes Packed units also run the real controller manager
 	// and scheduler.
 	Controllers bool
-	// Thrifty has Go run a Packed unit's hooks and Kubernetes servers on few
+	// Thrifty has Go run a Packed unit's hooks and servers on few
 	// cores, and collect garbage late. It saves CPU time, and spoils Costs.
 	Thrifty bool
 	// QuickStart runs a Packed unit's hooks in this process until the unit is

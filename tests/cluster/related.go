@@ -154,7 +154,11 @@ func (c *Cluster) RealEtcd() *apiserver.Etcd {
 		defer cancel()
 		dir := filepath.Join(c.dir, "etcd")
 		c.check(os.Mkdir(dir, 0o700))
-		c.etcd = must(apiserver.StartEtcd(ctx, dir, c.CA))(c)
+		var env []string
+		if c.options.Thrifty {
+			env = apiserver.ThriftyEtcd
+		}
+		c.etcd = must(apiserver.StartEtcd(ctx, dir, c.CA, env...))(c)
 	}
 	return c.etcd
 }
