@@ -116,7 +116,7 @@ func (s *Server) start(ctx context.Context, config Config) error {
 	probe := newClient(s.CA, []tls.Certificate{identity})
 	defer probe.CloseIdleConnections()
 	cmd := exec.Command(bins["kube-apiserver"], flags...)
-	cmd.Env = []string{"GOGC=400", "GOMEMLIMIT=500MiB", "GOMAXPROCS=1"} // More memory, for less CPU time.
+	cmd.Env = []string{"GOGC=400", "GOMEMLIMIT=500MiB"} // More memory, for less CPU time.
 	s.process, err = start(ctx, cmd, s.LogFile, func(ctx context.Context) error {
 		// The server's own objects can appear just after readiness. This namespace is the last.
 		for _, path := range []string{"/readyz", "/api/v1/namespaces/kube-node-lease", "/api/v1/namespaces/default/services/kubernetes"} {

@@ -70,12 +70,21 @@ func BenchmarkIdleWithNodes(b *testing.B) {
 		f := newFleet(b, byDatabag)
 		f.growTo(mostWorkers)
 		f.registerNodes()
-		f.idle()
-		for range joinRounds {
-			hook := f.Leader().UpdateStatus()
-			require.Empty(b, cluster.Changes(hook))
-			s.add("idle-with-nodes-ms", f.costliest([]*juju.Record{hook}).CPU.Seconds()*1000)
+		var hooks []*juju.Record
+		for _, round := range []struct{ unit, pools string }{
+			{"idle-with-nodes-ms", ""},
+			{"idle-with-taints-ms", `[{match: "*-a", taints: ["dmz:NoSchedule"]}]`}, // The hook must now list whole Nodes.
+		} {
+			f.App.SetConfig(map[string]string{"pools": round.pools})
+			f.UpdateUntil("every Node has its pool's taints", func() bool { return len(cluster.Changes(f.UpdateStatus()...)) == 0 })
+			for range joinRounds {
+				hook := f.Leader().UpdateStatus()
+				require.Empty(b, cluster.Changes(hook))
+				s.add(round.unit, f.costliest([]*juju.Record{hook}).CPU.Seconds()*1000)
+				hooks = append(hooks, hook)
+			}
 		}
+		s.add("idle-resident-MB", float64(f.costliest(hooks).Resident)/1e6)
 	}
 	s.report(b)
 }

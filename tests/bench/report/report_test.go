@@ -14,7 +14,7 @@ BenchmarkMore-2    1   12 size-ratio   33 hook-at-500-ms   100 hook-resident-MB 
 BenchmarkOther-2   1   90 update-status-calls   3 creds-changes   2000000 sealed-bytes   10000000 charm-bytes
 BenchmarkList-2    1   131071 listing-bytes   15000 listing-rows   15000 tokens
 BenchmarkHook-2    1   0.5000 throughput-ratio   5000 reviews/s   1 wrong-token-ratio   40 peak-resident-MB   30 resident-MB   0 failed-reviews
-BenchmarkJoin-2    1   74 join-calls   500 idle-with-nodes-ms
+BenchmarkJoin-2    1   74 join-calls   500 idle-with-nodes-ms   600 idle-with-taints-ms   100 idle-resident-MB
 BenchmarkTrail-2   1   5 events-s   1 one-token-s   1 holders-s   100 events-resident-MB
 BenchmarkSpot-2    1   30 burst-seconds   0 burst-hooks-and-restarts   100 joined-resident-MB   0 joined-extra-calls
 PASS
