@@ -13,7 +13,7 @@ import (
 )
 
 func TestABackupIsRestoredAsThePageSays(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	deploy := func(seed uint64) (*cluster.Cluster, *cluster.Pool) {
 		c := cluster.Start(t, quick(cluster.Options{Name: "kubernetes-control-plane", Seed: seed, Unwatched: true}))
 		workers := c.AddPool("kubernetes-worker", 1)

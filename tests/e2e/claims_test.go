@@ -80,7 +80,7 @@ func (m claimant) join(cp *cluster.ControlPlane, joinToken token.Value) claim.Ca
 }
 
 func TestDaemonsAdmitAndEndJoinedNodesBetweenHooks(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	c := cluster.Start(t, quick(cluster.Options{Controllers: true, Unwatched: true, Config: map[string]string{
 		"pools": "- {match: spot, labels: {node-role.kubernetes.io/spot: ''}, taints: ['spot=yes:NoSchedule']}",
 	}}))

@@ -63,7 +63,7 @@ func controllerTokens(cp *cluster.ControlPlane) []token.Value {
 }
 
 func TestRealControllersRunADeploymentThroughARotationWithoutARestart(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	c := cluster.Start(t, quick(cluster.Options{Controllers: true, Config: map[string]string{
 		"rotation-overlap": "1s",
 		// No kubelet runs here to keep the Node alive.

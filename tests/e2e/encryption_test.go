@@ -41,7 +41,7 @@ func requireReadsPassword(t *testing.T, cp *cluster.ControlPlane, name string) {
 }
 
 func TestSecretsAreEncryptedRotatedAndDecryptedInEtcd(t *testing.T) {
-	t.Parallel()
+	runFirst(t)
 	c := cluster.Start(t, quick(cluster.Options{
 		Name: "kubernetes-control-plane", Units: 2, Unwatched: true, Config: map[string]string{"encrypt-secrets": "false"},
 	}))

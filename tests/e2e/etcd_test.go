@@ -17,7 +17,7 @@ import (
 // Only etcd/1 names the live member. etcd/0, whose agent is down, names a port
 // on which nothing listens.
 func TestASilentEtcdUnitDoesNotDecide(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	c := cluster.Start(t, quick(cluster.Options{}))
 	var port int
 	require.NoError(t, proc.ReservePorts(&port))

@@ -26,7 +26,7 @@ type loneServer struct {
 }
 
 func TestChangingTheOptionsOfARealServer(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	c := cluster.Start(t, quick(cluster.Options{Unwatched: true}))
 	s := loneServer{c, c.CP(0)}
 	t.Run("extra arguments mean what the operator meant", s.extraArguments)

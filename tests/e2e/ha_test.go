@@ -29,7 +29,7 @@ type threeUnits struct {
 }
 
 func TestThreeAPIServersOnOneEtcd(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	c := cluster.Start(t, quick(cluster.Options{
 		Units: 3, Unwatched: true, Config: map[string]string{"rotation-overlap": shortOverlap.String()},
 	}))

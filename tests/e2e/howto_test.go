@@ -29,7 +29,7 @@ type manual struct {
 }
 
 func TestTheHowToPagesAsWritten(t *testing.T) {
-	t.Parallel()
+	runFirst(t)
 	rule, _ := howToAddAPool(t)
 	c := cluster.Deploy(t, packed(cluster.Options{
 		Name: "kubernetes-control-plane", Unwatched: true, Config: map[string]string{"pools": rule},

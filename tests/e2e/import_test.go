@@ -15,7 +15,7 @@ import (
 )
 
 func TestTheLargestFilesAreImportedWithin512MiB(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	c := cluster.Start(t, cluster.Options{Mode: cluster.Packed, Without: []string{"easyrsa", "etcd", "containerd", "calico"}, Unwatched: true})
 	rows := func(count int, groups string) []byte {
 		var file bytes.Buffer

@@ -39,7 +39,7 @@ type keyUsers struct {
 }
 
 func TestARoutineRotationOfEveryKeyFailsNoRequest(t *testing.T) {
-	t.Parallel()
+	runFirst(t)
 	// The scheduler stands in for an extension API server. By default it exits when a
 	// slow restart costs it its lease, and if it then finds no API, trusts no front proxy.
 	config := map[string]string{

@@ -9,7 +9,10 @@ import (
 	"github.com/muster-charm/muster/tests/cluster"
 )
 
-func TestMain(m *testing.M) { cluster.Main(m) }
+func TestMain(m *testing.M) {
+	openSeats()
+	cluster.Main(m)
+}
 
 // lateGC, in the environment of kubectl, saves much of the CPU time of its start.
 const lateGC = "GOGC=400"

@@ -108,7 +108,7 @@ func queriesOf(t *testing.T, config charms.AgentConfig) (queries []string) {
 }
 
 func TestEveryQueryRunsOnWhatARealPrometheusScrapes(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	c := cluster.Start(t, quick(cluster.Options{Controllers: true}))
 	agent := c.AddGrafanaAgent()
 	c.Settle()

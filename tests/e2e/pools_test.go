@@ -50,7 +50,7 @@ func registerWorker(t *testing.T, c *cluster.Cluster, cp *cluster.ControlPlane, 
 
 // TestPoolsAreTrustworthy follows docs/how-to/add-a-pool.md.
 func TestPoolsAreTrustworthy(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	c := cluster.Start(t, quick(cluster.Options{}))
 	cp := c.Leader()
 	patch := func(tok token.Value, w *charms.Worker, body string) int {

@@ -99,7 +99,7 @@ func startProxy(t *testing.T, providerPort int) (url string, asked func() []stri
 }
 
 func TestAProviderBehindAProxyLogsPeopleIn(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	c := cluster.Deploy(t, packed(cluster.Options{Unwatched: true}))
 	providerPort, login := startProvider(t, c.CA)
 	proxy, asked := startProxy(t, providerPort)

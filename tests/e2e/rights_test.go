@@ -42,7 +42,7 @@ type defaults struct {
 }
 
 func TestAWorkerHasTheRightsOfItsCharmsAndNoMore(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	c := cluster.Start(t, cluster.Options{Mode: cluster.Packed, Thrifty: true, QuickStart: true, Unwatched: true})
 	vm := c.AddPool("vm", 1)
 	vm.RelateTokens()

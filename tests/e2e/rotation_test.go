@@ -31,7 +31,7 @@ type oneWorker struct {
 }
 
 func TestTheLifeOfTokens(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	c := cluster.Deploy(t, quick(cluster.Options{
 		Unwatched: true, Config: map[string]string{"rotation-overlap": shortOverlap.String()},
 	}))

@@ -21,7 +21,7 @@ import (
 
 // Starting a cluster is slow, so these promises share one.
 func TestRealServices(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	c := cluster.Start(t, quick(cluster.Options{Units: 2}))
 	t.Run("the shared CA vouches for nobody", func(t *testing.T) { sharedCAVouchesForNobody(t, c) })
 	t.Run("a new webhook fails no request", func(t *testing.T) { newWebhookFailsNoRequest(t, c) })

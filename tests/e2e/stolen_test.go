@@ -208,7 +208,7 @@ func (d diskCopy) opensSecret(t *testing.T, c *cluster.Cluster, name string) boo
 }
 
 func TestAStolenMachineIsWorthNothingOnceThePageIsFollowed(t *testing.T) {
-	t.Parallel()
+	runFirst(t)
 	c := cluster.Deploy(t, quick(cluster.Options{Name: "kubernetes-control-plane", Units: 2, Unwatched: true}))
 	worker := c.AddPool("kubernetes-worker", 1).Worker(0)
 	c.Settle()

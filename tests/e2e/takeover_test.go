@@ -29,7 +29,7 @@ func requireWorkersAuthenticate(t *testing.T, cp *cluster.ControlPlane, workers 
 }
 
 func TestATakeoverAndTheWayBack(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	site := stock.Deploy(t, stock.Options{Options: cluster.Options{Mode: cluster.Packed, Thrifty: true, Name: "kubernetes-control-plane", Units: 2}, Encrypted: true})
 	metal, vm := site.AddPool("metal", 1), site.AddPool("vm", 1)
 	vm.Schemas = []int{0, 1}
@@ -120,7 +120,7 @@ func frontProxyTrust(c *cluster.Cluster) string {
 }
 
 func TestATakeoverMendsAnOverwrittenRowAndEndsCertificateLogins(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	site := stock.Deploy(t, stock.Options{Options: cluster.Options{Mode: cluster.Packed, Thrifty: true}, TokenFile: true})
 	first := site.AddPool("metal", 1).Worker(0)
 	site.Settle()

@@ -27,7 +27,7 @@ type twoPools struct {
 }
 
 func TestWorkersOnARealAPIServer(t *testing.T) {
-	t.Parallel()
+	runInTurn(t)
 	c := cluster.Start(t, packed(cluster.Options{}))
 	s := twoPools{Cluster: c, cp: c.Leader(), metal: c.AddPool("metal", 1), vm: c.AddPool("vm", 1)}
 	s.vm.AddNumbered(10)
