@@ -84,6 +84,7 @@ func testPrune(t *testing.T, c *cluster) {
 		return writes
 	}
 	vm, metal := kube.Binding("", "vm", "vms", "cluster-admin"), kube.Binding("default", "metal", "metals", "view")
+	require.NoError(t, c.Fork().Ensure(t.Context(), setOf()))
 	assert.Equal(t, []string{"PATCH", "PATCH"}, set(vm, metal))
 	assert.Empty(t, set(metal, vm))
 	require.NoError(t, c.Ensure(t.Context(), kube.Set{Name: "another", Kinds: setOf().Kinds}))

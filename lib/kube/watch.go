@@ -143,5 +143,8 @@ func (f Feed[T]) Delete(ctx context.Context, c *Client, name, version string) er
 
 // Fork returns a client for another goroutine, which shares c's connections.
 func (c *Client) Fork() *Client {
-	return &Client{Memory: c.Memory, server: c.server, token: c.token, http: c.http, resources: maps.Clone(c.resources)}
+	return &Client{
+		Memory: c.Memory, server: c.server, token: c.token, http: c.http,
+		resources: maps.Clone(c.resources), managed: map[Kind][]Object{},
+	}
 }

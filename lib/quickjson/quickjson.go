@@ -16,7 +16,8 @@ var (
 )
 
 // Unmarshal is json.Unmarshal, but it may have filled in part of the value when
-// it fails. Its error can quote the text.
+// it fails, and its error can quote the text. It refuses a struct whose fields are
+// all unexported, or that has two of one name, which json.Marshal would write.
 func Unmarshal(text []byte, into any) error { return json.Unmarshal(text, into, lenient) }
 
 // UnmarshalStrict is Unmarshal that also fails on a field which into lacks.
