@@ -3,6 +3,7 @@ package cli
 import (
 	"math"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"sync"
 )
@@ -14,9 +15,14 @@ type memoryLimit struct {
 	fileBytes, forTokens, forJoined int64
 }
 
-// makeRoom lifts the limit before a reload of files that have grown, which
-// would otherwise spend its time in the collector.
+// makeRoom comes before a reload. It clears away the garbage of reviews, on top
+// of which large files would be read. For files that have grown it lifts the
+// limit, as the reload would otherwise spend its time in the collector.
 func (m *memoryLimit) makeRoom(fileBytes int64) {
+	const large = 1 << 20
+	if fileBytes > large {
+		runtime.GC()
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if fileBytes > m.fileBytes+m.fileBytes/8 {
@@ -26,7 +32,7 @@ func (m *memoryLimit) makeRoom(fileBytes int64) {
 }
 
 func (m *memoryLimit) fit(tokens int) {
-	const base, perToken = 15 << 20, 600
+	const base, perToken = 14 << 20, 600
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.forTokens = base + max(perToken*int64(tokens), 2*m.fileBytes)

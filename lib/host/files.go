@@ -110,8 +110,13 @@ func (h *Host) did(err error, done, do, p string) error {
 
 // WriteAtomic replaces the file at an absolute path atomically and durably.
 func WriteAtomic(path string, data []byte, mode fs.FileMode) error {
+	return WriteAtomicFrom(path, bytes.NewReader(data), mode)
+}
+
+// WriteAtomicFrom is WriteAtomic for content too large to hold.
+func WriteAtomicFrom(path string, content io.Reader, mode fs.FileMode) error {
 	w := writer{base: "/", path: path, mode: mode}
-	return errors.Annotatef(w.write(bytes.NewReader(data)), "cannot write %s", path)
+	return errors.Annotatef(w.write(content), "cannot write %s", path)
 }
 
 // Move durably renames a file, making the parents of its new path as needed.

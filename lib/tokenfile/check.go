@@ -10,7 +10,7 @@ import (
 // Check is Parse, with further warnings: guessable tokens, uids that two nodes
 // share, and whatever kube-apiserver would refuse or misread if it were given
 // the file as --token-auth-file.
-func Check(data []byte) (File, error) { return parse(string(data), newChecker()) }
+func Check(data []byte) (File, error) { return parse(string(data), newChecker(), nil) }
 
 // checker gives the further warnings of Check. A nil one gives none.
 type checker struct {

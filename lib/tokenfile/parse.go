@@ -11,10 +11,11 @@ import (
 
 // Parse reads a token file. A bad line becomes a Problem and costs no other
 // line, unless it is their header. Only a file over a limit is an error.
-func Parse(data []byte) (File, error) { return parse(string(data), nil) }
+func Parse(data []byte) (File, error) { return parse(string(data), nil, nil) }
 
-// parse shows each line to checks too, if there are any.
-func parse(data string, checks *checker) (File, error) {
+// parse shows each line to checks too, if there are any. The rows go to each, or
+// without it into the File.
+func parse(data string, checks *checker, each func(Row)) (File, error) {
 	if len(data) > MaxFileBytes {
 		return File{}, errFileTooLarge
 	}
@@ -23,7 +24,7 @@ func parse(data string, checks *checker) (File, error) {
 		return File{}, err
 	}
 	text := withLF(decoded)
-	p := &parser{checks: checks}
+	p := &parser{checks: checks, each: each}
 	if strings.Trim(text, "\x00\n") == "" && strings.Contains(text, "\x00") {
 		p.fault(1, "the file has only NUL bytes, as after a crash; restore it")
 		return p.File, nil
@@ -33,7 +34,10 @@ func parse(data string, checks *checker) (File, error) {
 		return File{}, err
 	}
 	p.delimiter, p.Blank = detectDelimiter(text), trim(text) == ""
-	p.Rows, p.rowOf = make([]Row, 0, lines), make(map[token.Value]int, lines)
+	p.lineOf = make(map[token.Value]int, lines)
+	if each == nil {
+		p.Rows, p.each = make([]Row, 0, lines), func(row Row) { p.Rows = append(p.Rows, row) }
+	}
 	checks.checkText(&p.File, data, decoded, p.delimiter)
 	for line := range strings.Lines(text) {
 		p.number++
@@ -43,7 +47,9 @@ func parse(data string, checks *checker) (File, error) {
 		}
 	}
 	p.settleTitles(true)
-	p.Rows = slices.DeleteFunc(p.Rows, func(r Row) bool { return r.Token == "" })
+	if len(p.Rows) > len(p.lineOf) {
+		p.Rows = slices.DeleteFunc(p.Rows, func(r Row) bool { return r.Line != p.lineOf[r.Token] })
+	}
 	p.sortProblems()
 	return p.File, nil
 }
@@ -68,8 +74,10 @@ func countLines(text string) (int, error) {
 type parser struct {
 	File
 	checks    *checker
+	each      func(Row)
 	delimiter byte
-	rowOf     map[token.Value]int // Index in Rows.
+	lineOf    map[token.Value]int
+	above     Row
 	groups    int
 
 	// The line in hand.
@@ -200,30 +208,24 @@ func (p *parser) addRecord(line string, r record) {
 		}
 	}
 	// The last row with a token wins, as in kube-apiserver.
-	if i, repeated := p.rowOf[row.Token]; repeated {
-		earlier := p.Rows[i].Line
+	if earlier, repeated := p.lineOf[row.Token]; repeated {
 		p.fault(earlier, fmt.Sprintf("lines %d and %d have the same token, and the later one wins; delete one", earlier, row.Line))
-		p.Rows[i] = Row{}
 	}
-	p.rowOf[row.Token] = len(p.Rows)
-	p.Rows = append(p.Rows, row)
+	p.lineOf[row.Token], p.above = row.Line, row
+	p.each(row)
 	p.groups += len(row.Groups)
 }
 
 // hasLostItsEnd reports whether there is reason to think that a last row with
 // no newline once had an expiry.
 func (p *parser) hasLostItsEnd(row Row) bool {
-	var above Row
-	if len(p.Rows) > 0 {
-		above = p.Rows[len(p.Rows)-1]
-	}
 	switch {
 	case !row.Expires.IsZero():
 		return false
 	case p.order != nil:
 		return slices.Index(p.order, expiresColumn) >= len(p.cells)
 	case row.ID != "":
-		return row.Role == "user" || !above.Expires.IsZero()
+		return row.Role == "user" || !p.above.Expires.IsZero()
 	}
-	return row.Token.IsMuster() || above.ID != "" || !above.Expires.IsZero()
+	return row.Token.IsMuster() || p.above.ID != "" || !p.above.Expires.IsZero()
 }

@@ -278,3 +278,17 @@ func TestReadOfAMissingFile(t *testing.T) {
 	_, err := tokenfile.Read(filepath.Join(t.TempDir(), "none.csv"))
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 }
+
+func TestScanHandsOverTheRowsThatReadKeeps(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "tokens.csv")
+	require.NoError(t, os.WriteFile(path, []byte(t1+",ann,1\n"+t2+",bob,2\nnot a row\n"+t1+",cy,3"), 0o600))
+	want, err := tokenfile.Read(path)
+	require.NoError(t, err)
+	var rows []tokenfile.Row
+	file, err := tokenfile.Scan(path, func(row tokenfile.Row) { rows = append(rows, row) })
+	require.NoError(t, err)
+	require.Len(t, rows, 3)
+	assert.Empty(t, file.Rows)
+	file.Rows = rows[1:] // The last takes the place of the first.
+	assert.Equal(t, want, file)
+}

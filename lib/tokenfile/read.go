@@ -13,12 +13,16 @@ import (
 
 // Read parses the file at path. The error for a missing file matches
 // fs.ErrNotExist.
-func Read(path string) (File, error) { return read(path, nil) }
+func Read(path string) (File, error) { return read(path, nil, nil) }
+
+// Scan is Read for a caller that keeps little of each row, and leaves Rows empty.
+// A row takes the place of any earlier one with its token. After an error, none counts.
+func Scan(path string, each func(Row)) (File, error) { return read(path, nil, each) }
 
 // ReadForImport reports all that Check does about the file at path, and keeps
 // only the rows that are fit for adoption.
 func ReadForImport(path string) (File, error) {
-	file, err := read(path, newChecker())
+	file, err := read(path, newChecker(), nil)
 	if file.Ending == LikelyCut {
 		last := len(file.Rows) - 1
 		file.fault(file.Rows[last].Line, "the row may have lost its end; if it is whole, end it with a newline")
@@ -35,13 +39,13 @@ func ReadForImport(path string) (File, error) {
 	return file, err
 }
 
-func read(path string, checks *checker) (File, error) {
+func read(path string, checks *checker, each func(Row)) (File, error) {
 	data, err := ReadBytes(path)
 	if err != nil {
 		return File{}, err
 	}
 	// Nothing else holds data, and a copy would add megabytes to each reload.
-	file, err := parse(unsafe.String(unsafe.SliceData(data), len(data)), checks)
+	file, err := parse(unsafe.String(unsafe.SliceData(data), len(data)), checks, each)
 	return file, errors.Annotatef(err, "cannot read %s", path)
 }
 

@@ -2,7 +2,9 @@ package webhook
 
 import (
 	"slices"
+	"strings"
 	"time"
+	"unique"
 
 	"github.com/muster-charm/muster/lib/token"
 	"github.com/muster-charm/muster/lib/tokenfile"
@@ -22,22 +24,31 @@ type Judge struct {
 	generation uint64
 	lagging    []string
 	// live is sorted by id. A map would double its size, and a reload holds two.
-	live             []LiveToken
+	live             []liveToken
 	revoked, adopted map[token.Hash]bool
 }
 
-// NewJudge returns a judge for guard, whose list of live tokens it takes over.
-// With a nil guard, every row stands until it expires.
+// liveToken is a LiveToken at half the size.
+type liveToken struct {
+	id           string
+	state        unique.Handle[string]
+	due, expires unixTime
+}
+
+// NewJudge returns a judge for guard. With a nil guard, every row stands until it expires.
 func NewJudge(guard *Guard) *Judge {
 	if guard == nil {
 		return &Judge{}
 	}
 	j := &Judge{
 		guarded: true, generation: guard.Generation, lagging: guard.Lagging,
-		live: guard.Live, revoked: setOf(guard.Revoked), adopted: setOf(guard.Adopted),
+		live: make([]liveToken, len(guard.Live)), revoked: setOf(guard.Revoked), adopted: setOf(guard.Adopted),
 	}
-	slices.SortFunc(j.live, compareIDs)
-	j.live = slices.CompactFunc(j.live, func(a, b LiveToken) bool { return a.ID == b.ID })
+	for i, live := range guard.Live {
+		j.live[i] = liveToken{live.ID, unique.Make(live.State), unixTimeOf(live.Due), unixTimeOf(live.Expires)}
+	}
+	slices.SortFunc(j.live, func(a, b liveToken) int { return strings.Compare(a.id, b.id) })
+	j.live = slices.CompactFunc(j.live, func(a, b liveToken) bool { return a.id == b.id })
 	return j
 }
 
@@ -66,8 +77,8 @@ func (j *Judge) refuses(hash token.Hash, id string, minted bool) bool {
 
 func (j *Judge) isLive(id string) bool { return j.find(id) != nil }
 
-func (j *Judge) find(id string) *LiveToken {
-	if i, found := slices.BinarySearchFunc(j.live, LiveToken{ID: id}, compareIDs); found {
+func (j *Judge) find(id string) *liveToken {
+	if i, found := slices.BinarySearchFunc(j.live, id, func(live liveToken, id string) int { return strings.Compare(live.id, id) }); found {
 		return &j.live[i]
 	}
 	return nil
@@ -77,14 +88,14 @@ func (j *Judge) find(id string) *LiveToken {
 func (j *Judge) standing(id string, expires, now time.Time) string {
 	live := j.find(id)
 	switch {
-	case hasExpired(expires, now), live != nil && hasExpired(live.Expires, now):
+	case hasExpired(expires, now), live != nil && hasExpired(live.expires.time(), now):
 		return StateExpired
 	case live == nil:
 		return StateActive
-	case !live.Due.IsZero() && now.After(live.Due):
+	case !live.due.time().IsZero() && now.After(live.due.time()):
 		return StateOverdue
 	}
-	return live.State
+	return live.state.Value()
 }
 
 func hasExpired(expires, now time.Time) bool { return !expires.IsZero() && !now.Before(expires) }

@@ -72,9 +72,9 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	dead := m.store.currentRevocations()
-	for hash, e := range tokens.entries {
-		if !anyHas(dead, e.TokenID, hash) {
-			count(e.application, tokens.judge.standing(e.TokenID, e.expires, now), e.issued)
+	for _, e := range tokens.entries {
+		if !anyHas(dead, e.id, e.hash) {
+			count(e.application(), tokens.judge.standing(e.id, e.expires.time(), now), e.issued.time())
 		}
 	}
 	m.store.members.EachToken(func(_, pool string, state registrar.State, issued time.Time) { count(pool, string(state), issued) })

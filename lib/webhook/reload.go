@@ -17,9 +17,9 @@ func (s *Store) reload(last *snapshot) (*snapshot, error) {
 	last = cmp.Or(last, &snapshot{})
 	guardRead := stampOf(s.config.GuardFile)
 	judge, guardErr := s.judge.look()
-	file, fileErr := tokenfile.Read(s.config.TokenFile)
-	if fileErr == nil && len(file.Rows) == 0 {
-		fileErr = s.explainNoRows(file, judge, len(last.entries))
+	file, fileErr := readRows(s.config.TokenFile, last)
+	if fileErr == nil && len(file.rows) == 0 {
+		fileErr = s.explainNoRows(file.File, judge, len(last.entries))
 	}
 	next := nextSnapshot(last, judge, file, fileErr != nil)
 	// A hook that has since written both files is no damage, and brings another reload.
@@ -30,7 +30,7 @@ func (s *Store) reload(last *snapshot) (*snapshot, error) {
 		s.config.Reloaded(len(next.entries))
 	}
 	err := cmp.Or(fileErr, guardErr)
-	s.report(next, file, err)
+	s.report(next, file.File, err)
 	return next, err
 }
 

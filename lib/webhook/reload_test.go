@@ -43,3 +43,17 @@ func TestAReloadThatAHookOvertakesIsNoFailure(t *testing.T) {
 	_, accepted := s.Authenticate(token.Value("muster_" + retired + "_secret"))
 	assert.False(t, accepted)
 }
+
+func TestTheLaterOfTwoRowsWithOneTokenStands(t *testing.T) {
+	config := StoreConfig{TokenFile: filepath.Join(t.TempDir(), "tokens.csv")}
+	const tok = "k3Jd8sPq0zX7vB2n"
+	s := NewStore(config)
+	for _, c := range []struct{ rows, want string }{
+		{tok + ",ann,1\n" + tok + ",bob,2\n", "bob"},
+		{tok + ",bob,2\n" + tok + ",ann,1\n", "ann"},
+	} {
+		require.NoError(t, os.WriteFile(config.TokenFile, []byte(c.rows), 0o600))
+		who, _ := s.Authenticate(tok)
+		assert.Equal(t, c.want, who.User)
+	}
+}

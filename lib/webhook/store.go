@@ -41,8 +41,7 @@ type StoreConfig struct {
 // Identity is who a token's holder is.
 type Identity struct {
 	User, UID string
-	// Groups is shared with the Store, and must not be changed.
-	Groups []string
+	Groups    []string
 	// TokenID is empty for a row that Muster has not adopted.
 	TokenID string
 }
@@ -104,8 +103,12 @@ func (s *Store) review(tok token.Value) (Identity, result) {
 	// The revocations come first: they are cleared only after the other files
 	// have taken them over.
 	hash, dead := tok.Hash(), s.currentRevocations()
-	tokens, judge := s.tokens.get(), s.judge.get()
-	e := tokens.entries[hash]
+	tokens, stale := s.tokens.look()
+	judge := tokens.judge
+	if stale != nil {
+		judge = s.judge.get()
+	}
+	e := tokens.entries.find(hash)
 	if e == nil {
 		if _, cut := tokens.cut[hash]; cut || tokens.dead[hash] || judge.revoked[hash] || anyHas(dead, tok.ID(), hash) {
 			return Identity{}, revoked
@@ -123,14 +126,14 @@ func (s *Store) review(tok token.Value) (Identity, result) {
 		return Identity{}, unknown
 	}
 	now := s.config.Now()
-	if judge.refuses(hash, e.TokenID, e.minted) || anyHas(dead, e.TokenID, hash) {
+	if judge.refuses(hash, e.id, e.minted) || anyHas(dead, e.id, hash) {
 		return Identity{}, revoked
 	}
-	if judge.standing(e.TokenID, e.expires, now) == StateExpired {
+	if judge.standing(e.id, e.expires.time(), now) == StateExpired {
 		return Identity{}, expired
 	}
-	s.usage.note(e.TokenID, now)
-	return e.Identity, accepted
+	s.usage.note(e.id, now)
+	return e.identity(), accepted
 }
 
 func (s *Store) currentRevocations() []Revocations {
@@ -162,7 +165,7 @@ func (s *Store) NodeOf(uid string) (node string, ok bool) {
 	if kubelet == nil {
 		return "", false
 	}
-	return strings.TrimPrefix(kubelet.User, tokenfile.NodeUserPrefix), true
+	return strings.TrimPrefix(kubelet.user, tokenfile.NodeUserPrefix), true
 }
 
 // FlushUsage writes the usage file, less the tokens that are gone. It writes
@@ -175,7 +178,7 @@ func (s *Store) FlushUsage() error {
 		return s.usage.flush(func(id string) bool { return ids[id] || tokens.judge.isLive(id) })
 	}
 	for _, e := range tokens.entries {
-		ids[e.TokenID] = true
+		ids[e.id] = true
 	}
 	// With no guard and no tokens, the file may only be missing for now.
 	return s.usage.flush(func(id string) bool { return ids[id] || len(ids) == 0 })

@@ -1,10 +1,14 @@
 package webhook
 
 import (
+	"bufio"
 	"encoding/json"
+	"io"
 	"io/fs"
 	"log/slog"
 	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -41,6 +45,12 @@ func ReadUsage(path string) (map[string]Use, error) {
 
 // span is a Use in Unix nanoseconds, at a third of the size.
 type span struct{ first, last int64 }
+
+// tokenUse is a span with its token's id.
+type tokenUse struct {
+	id string
+	span
+}
 
 // usage collects uses for the usage file.
 type usage struct {
@@ -104,11 +114,10 @@ func (u *usage) flush(keep func(id string) bool) error {
 	if !changed {
 		return nil
 	}
-	data, err := json.Marshal(uses)
-	if err == nil {
-		err = host.WriteAtomic(u.path, data, 0o600)
-	}
-	if err != nil {
+	text, encoded := io.Pipe()
+	defer text.Close()
+	go func() { encoded.CloseWithError(writeUses(encoded, uses)) }()
+	if err := host.WriteAtomicFrom(u.path, text, 0o600); err != nil {
 		u.mu.Lock()
 		u.dirty = true
 		u.mu.Unlock()
@@ -119,7 +128,7 @@ func (u *usage) flush(keep func(id string) bool) error {
 }
 
 // take returns a copy of the uses if they need writing, and marks them clean.
-func (u *usage) take(keep func(id string) bool, force bool) (map[string]Use, bool) {
+func (u *usage) take(keep func(id string) bool, force bool) ([]tokenUse, bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	before := len(u.uses)
@@ -128,9 +137,29 @@ func (u *usage) take(keep func(id string) bool, force bool) (map[string]Use, boo
 		return nil, false
 	}
 	u.dirty = false
-	uses := make(map[string]Use, len(u.uses))
+	uses := make([]tokenUse, 0, len(u.uses))
 	for id, use := range u.uses {
-		uses[id] = Use{time.Unix(0, use.first).UTC(), time.Unix(0, use.last).UTC()}
+		uses = append(uses, tokenUse{id, use})
 	}
 	return uses, true
+}
+
+// writeUses writes what ReadUsage reads. To encode the whole map at once would
+// take six times the file's size in memory.
+func writeUses(w io.Writer, uses []tokenUse) error {
+	slices.SortFunc(uses, func(a, b tokenUse) int { return strings.Compare(a.id, b.id) })
+	// Flush reports any failure, as every string and every time in Unix nanoseconds encodes.
+	text := bufio.NewWriterSize(w, 32<<10)
+	_ = text.WriteByte('{')
+	for i, use := range uses {
+		if i > 0 {
+			_ = text.WriteByte(',')
+		}
+		id, _ := json.Marshal(use.id)
+		times, _ := json.Marshal(Use{time.Unix(0, use.first).UTC(), time.Unix(0, use.last).UTC()})
+		_, _ = text.Write(append(id, ':'))
+		_, _ = text.Write(times)
+	}
+	_ = text.WriteByte('}')
+	return text.Flush()
 }

@@ -44,11 +44,13 @@ func stampOf(path string) stamp {
 
 // watched is a value made from files, and made again when one of them changes.
 // Each get costs a stat per file, which, unlike a notification, cannot be late.
+// No caller touches the disk itself, as even a stat can hang.
 type watched[T any] struct {
 	paths []string
 	// load is given the last value, or the zero value at first, to fall back on.
 	// With an error it still returns the best value that it can.
 	load     func(last T) (T, error)
+	stat     func(path string) stamp
 	patience time.Duration
 
 	current atomic.Pointer[version[T]]
@@ -73,7 +75,7 @@ type version[T any] struct {
 func (v *version[T]) isDueForRetry() bool { return v.err != nil && time.Now().After(v.retry) }
 
 func watch[T any](load func(last T) (T, error), paths ...string) *watched[T] {
-	return &watched[T]{paths: paths, load: load, patience: loadPatience}
+	return &watched[T]{paths: paths, load: load, stat: stampOf, patience: loadPatience}
 }
 
 // get is look, for a caller that can only go on with the value.
@@ -85,9 +87,9 @@ func (w *watched[T]) get() T {
 // look returns a value that reflects every write finished before the call, or
 // else an older one and the reason.
 func (w *watched[T]) look() (T, error) {
-	v := w.current.Load()
+	var v *version[T]
 	// A load that is under way may have missed a write, but the next cannot.
-	for loads := 0; loads < 2 && !w.isFresh(v); loads++ {
+	for range 2 {
 		loading, started := w.startLoad()
 		<-loading.Done()
 		if v = w.current.Load(); errors.Is(loading.Err(), context.DeadlineExceeded) {
@@ -99,7 +101,7 @@ func (w *watched[T]) look() (T, error) {
 	return v.value, v.err
 }
 
-// startLoad starts a load, unless one is under way.
+// startLoad starts a load, unless one is under way. Most find nothing to read.
 func (w *watched[T]) startLoad() (loading context.Context, started bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -132,7 +134,7 @@ func (w *watched[T]) after(last *version[T]) *version[T] {
 	}
 	next, start := &version[T]{value: last.value, err: last.err, retry: last.retry}, time.Now()
 	for _, path := range w.paths {
-		s := stampOf(path)
+		s := w.stat(path)
 		next.stamps = append(next.stamps, s)
 		next.racy = next.racy || start.Sub(time.Unix(0, s.changed)).Abs() < timestampTick
 	}
@@ -153,7 +155,7 @@ func (w *watched[T]) isFresh(v *version[T]) bool {
 		return false
 	}
 	for i, path := range w.paths {
-		if stampOf(path) != v.stamps[i] {
+		if w.stat(path) != v.stamps[i] {
 			return false
 		}
 	}

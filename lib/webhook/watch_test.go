@@ -4,10 +4,13 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/muster-charm/muster/lib/token"
 )
 
 func TestAWriteThatLeavesTheSameStampIsSeen(t *testing.T) {
@@ -55,4 +58,32 @@ func TestALoadThatHangsHoldsUpNoCaller(t *testing.T) {
 		value, err := content.look()
 		return value == "new" && err == nil
 	}, time.Minute, time.Millisecond)
+}
+
+func TestAStatThatHangsHoldsUpNoReviewNorRevocation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		config := StoreConfig{TokenFile: filepath.Join(dir, "tokens.csv"), RevokedFiles: []string{filepath.Join(dir, "revoked")}}
+		const tok = token.Value("k3Jd8sPq0zX7vB2n")
+		require.NoError(t, os.WriteFile(config.TokenFile, []byte(tok.Reveal()+",ann,1\n"), 0o600))
+		store := NewStore(config)
+		outcome := func() result { _, outcome := store.review(tok); return outcome }
+		require.Equal(t, accepted, outcome())
+
+		release := make(chan struct{})
+		store.tokens.stat = func(path string) stamp {
+			<-release
+			return stampOf(path)
+		}
+		began := time.Now()
+		assert.Equal(t, accepted, outcome())
+		require.NoError(t, NewRevocations(nil, []token.Hash{tok.Hash()}).AddTo(config.RevokedFiles[0]))
+		assert.Equal(t, revoked, outcome())
+		assert.ErrorContains(t, store.Stale(), "it is taking over")
+		assert.Equal(t, loadPatience, time.Since(began), "only the first review waits")
+
+		close(release)
+		synctest.Wait()
+		assert.NoError(t, store.Stale())
+	})
 }
