@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -115,11 +116,29 @@ func TestAJoinAsksAgainOnlyIfItsClaimIsLongInBeingGranted(t *testing.T) {
 			})
 			b.request.Addresses, b.request.NoServices = []string{"192.0.2.7"}, true
 			require.NoError(t, b.joinFor(t, time.Minute))
-			assert.Contains(t, b.said, "spot-a has joined pool spot, at 192.0.2.7")
+			assert.Equal(t, []string{"waiting for the control plane to grant the name spot-a", "spot-a has joined pool spot, at 192.0.2.7"}, b.said)
 			mu.Lock()
 			defer mu.Unlock()
 			assert.Len(t, connections, attempts)
 			assert.Equal(t, attempts, requests[http.MethodPost])
+		})
+	}
+}
+
+func TestAJoinThatRunsOutOfTimeNamesItsLastWait(t *testing.T) {
+	for want, withNewToken := range map[string]int{"grant the name spot-a": http.StatusUnauthorized, "reach every control-plane unit": http.StatusOK} {
+		t.Run(want, func(t *testing.T) {
+			var isBack atomic.Bool
+			b := newBenchOn(t, func(w http.ResponseWriter, r *http.Request) {
+				if !isBack.Swap(true) {
+					w.WriteHeader(http.StatusServiceUnavailable)
+				} else if !strings.HasSuffix(r.Header.Get("Authorization"), "_secret") {
+					w.WriteHeader(withNewToken)
+				}
+				fmt.Fprint(w, `{"data": {"settings.json": "{}"}}`)
+			})
+			assert.ErrorContains(t, b.joinFor(t, time.Second), want)
+			assert.Contains(t, b.said[0], "waiting for the API server")
 		})
 	}
 }

@@ -36,6 +36,9 @@ type session struct {
 	untried    *Request
 	proven     Request
 	invitation token.Value
+	// said is the wait that was last told, and is empty once that is over.
+	said   string
+	saidAt time.Time
 	// api has the attempt's one connection. The next attempt makes another, which
 	// a balancer may give to a healthier unit.
 	api *kube.Client
@@ -83,6 +86,7 @@ func (s *session) promote(ctx context.Context) error {
 	} else if err != nil {
 		return s.explain(err)
 	}
+	s.said = ""
 	s.Sleep(ctx, claim.Spread)
 	if err := ctx.Err(); err != nil {
 		return waiting("the new tokens to reach every control-plane unit")
@@ -152,6 +156,8 @@ func (s *session) askForName(ctx context.Context) error {
 // less than asking again, which only a claim that has lost a race needs. An API
 // server that took long to answer is busy, and is left alone for as long.
 func (s *session) awaitGrant(ctx context.Context, took time.Duration) error {
+	pending := waiting("the control plane to grant the name %s", s.Node)
+	s.sayWait(pending.Error())
 	for i := range grantTries {
 		if s.rest(ctx, min(max(took, firstPause<<i), longestGrantPause)); ctx.Err() != nil {
 			break
@@ -160,7 +166,7 @@ func (s *session) awaitGrant(ctx context.Context, took time.Duration) error {
 			return err
 		}
 	}
-	return waiting("the control plane to grant the name %s", s.Node)
+	return pending
 }
 
 // offerOthers mints tokens in place of those that the cluster will not take.

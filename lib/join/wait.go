@@ -75,8 +75,8 @@ func (s *session) explain(err error) error {
 
 // persist makes attempts until one succeeds or fails for good, or ctx ends.
 func (s *session) persist(ctx context.Context, attempt func(context.Context) error) error {
-	var said string
-	var saidAt, doubted time.Time
+	var doubted time.Time
+	s.said = ""
 	for pause := firstPause; ; {
 		err := s.locked(func() error { return attempt(ctx) })
 		waits, doubts := errors.HasType[wait](err), errors.HasType[doubt](err)
@@ -89,21 +89,26 @@ func (s *session) persist(ctx context.Context, attempt func(context.Context) err
 			continue
 		case doubts && (ctx.Err() != nil || now.Sub(doubted) >= benefitOfDoubt), !doubts && !waits:
 			return err
-		case ctx.Err() != nil && said == "":
+		case ctx.Err() != nil && s.said == "":
 			return errors.Errorf("ran out of time %v", err)
 		case ctx.Err() != nil:
-			return errors.Errorf("ran out of time: %s", said) // The last attempt only saw the deadline.
+			return errors.Errorf("ran out of time: %s", s.said) // The last attempt only saw the deadline.
 		}
 		text := err.Error()
 		if doubts {
 			text = "trying again: " + text
 		}
-		if text != said || now.Sub(saidAt) >= reminder {
-			s.Say("%s", text)
-			said, saidAt = text, now
-		}
+		s.sayWait(text)
 		s.rest(ctx, pause)
 		pause = min(2*pause, longestPause)
+	}
+}
+
+// sayWait says what the machine waits for, unless it has just done so.
+func (s *session) sayWait(text string) {
+	if now := s.Now(); text != s.said || now.Sub(s.saidAt) >= reminder {
+		s.Say("%s", text)
+		s.said, s.saidAt = text, now
 	}
 }
 
