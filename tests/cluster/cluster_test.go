@@ -65,9 +65,14 @@ func TestAFullClusterLeavesNoObjectForTheNext(t *testing.T) {
 	for range 2 {
 		t.Run("", func(t *testing.T) {
 			c := cluster.Deploy(t, cluster.Options{Mode: cluster.Full})
-			for _, collection := range []string{"nodes", "namespaces", "namespaces/a/configmaps"} {
-				c.MustAdmin(http.MethodPost, "/api/v1/"+collection, `{"metadata": {"name": "a"}}`, nil)
-			}
+			const object = `{"metadata": {"name": "a"}}`
+			c.MustAdmin(http.MethodPost, "/api/v1/nodes", object, nil)
+			c.MustAdmin(http.MethodPost, "/api/v1/namespaces", object, nil)
+			c.Eventually("admission has heard of the new namespace", func() bool {
+				status, _ := c.Admin(http.MethodPost, "/api/v1/namespaces/a/configmaps", object)
+				require.NotEqual(t, http.StatusConflict, status)
+				return status == http.StatusCreated
+			})
 		})
 	}
 }

@@ -7,15 +7,20 @@ import (
 	"net/http/httputil"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 )
 
-// steadyPath matches what only a request can change on a server with no
-// controller manager. The server itself brings a custom resource into service.
-var steadyPath = regexp.MustCompile(`^/(readyz|api/v1|apis/(apps|(rbac\.authorization|admissionregistration|apiregistration|networking)\.k8s\.io))(/|$)`)
+// On a server with no controller manager, only a request changes these groups, but
+// for one ConfigMap. In others, the server reports on APIs and brings them into service.
+var steadyGroups = regexp.MustCompile(`^/(readyz|api/v1|apis/(apps|(rbac\.authorization|admissionregistration|networking)\.k8s\.io))(/|$)`)
+
+func isSteady(path string) bool {
+	return steadyGroups.MatchString(path) && !strings.HasSuffix(path, "/extension-apiserver-authentication")
+}
 
 // repeats holds a real server's answers to hooks since the cluster last wrote to
-// it. Nine in ten of their requests read again what nobody can have changed.
+// it. Most of their requests read again what nobody can have changed.
 type repeats struct {
 	mu      sync.Mutex
 	answers map[string][]byte
@@ -31,7 +36,7 @@ func (r *repeats) forget() {
 // hold. Only an administrator's does, as the authorizer learns of a role late.
 func (r *repeats) ask(server http.RoundTripper, request *http.Request) (*http.Response, error) {
 	isAdmin := slices.Contains(request.Header["Impersonate-Group"], "system:masters")
-	if request.Method != http.MethodGet || !isAdmin || !steadyPath.MatchString(request.URL.Path) {
+	if request.Method != http.MethodGet || !isAdmin || !isSteady(request.URL.Path) {
 		return server.RoundTrip(request)
 	}
 	r.mu.Lock()
