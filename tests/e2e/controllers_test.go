@@ -63,7 +63,7 @@ func controllerTokens(cp *cluster.ControlPlane) []token.Value {
 }
 
 func TestRealControllersRunADeploymentThroughARotationWithoutARestart(t *testing.T) {
-	runInTurn(t)
+	t.Parallel() // It mostly waits for the clock, and so needs no seat.
 	c := cluster.Start(t, quick(cluster.Options{Controllers: true, Config: map[string]string{
 		"rotation-overlap": "1s",
 		// No kubelet runs here to keep the Node alive.
@@ -79,16 +79,18 @@ func TestRealControllersRunADeploymentThroughARotationWithoutARestart(t *testing
 	c.MustRun("rotate-tokens", juju.Params{"unit": cp.Name})
 	c.Settle()
 	// Hooks keep coming, so the old tokens go as early as Muster allows.
-	c.UpdateUntil("the controllers use their new tokens, and the old ones are refused", func() bool {
+	c.UpdateUntil("the controllers use their new tokens", func() bool {
 		usage, err := webhook.ReadUsage(cp.Host.Path(host.UsageFile))
 		require.NoError(t, err)
 		for i, tok := range controllerTokens(cp) {
-			if _, used := usage[tok.ID()]; !used || !c.Refuses(old[i]) {
+			if _, used := usage[tok.ID()]; !used || tok == old[i] {
 				return false
 			}
 		}
 		return true
 	})
+	// That took up to a minute, and this takes two.
+	c.UpdateUntil("the old tokens are refused", func() bool { return c.Refuses(old[0]) && c.Refuses(old[1]) })
 
 	assert.Equal(t, node, deployAndAwaitBinding(c, "after"))
 	assert.Equal(t, starts, cp.Machine.AllStarts())
