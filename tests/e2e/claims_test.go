@@ -291,43 +291,47 @@ func TestDaemonsAdmitAndEndJoinedNodesBetweenHooks(t *testing.T) {
 	assert.False(t, second.Accepts(renewed.kubelet))
 
 	t.Log("A snapshot of etcd revives nobody, and ends nobody who has joined since.")
-	systemctl := func(args ...string) {
-		for _, cp := range units {
-			_, err := cp.Host.Run("systemctl", args...)
+	// A daemon follows its own unit's API server, so each in turn has to mend the snapshot alone.
+	restoreFor := func(cp *cluster.ControlPlane) {
+		for _, unit := range units {
+			_, err := unit.Host.Run("systemctl", "stop", "kube-controller-manager", "kube-scheduler", "kube-apiserver")
 			require.NoError(t, err)
 		}
+		require.NoError(t, c.RealEtcd().Restore(t.Context(), snapshot))
+		for _, m := range []claimant{leaver, renewed, worker, intruder} {
+			restored, err := c.RealEtcd().Get(t.Context(), "/registry/muster.juju.is/joinednodes/"+m.name)
+			require.NoError(t, err)
+			require.Contains(t, string(restored), m.kubelet.ID())
+		}
+		if cp == second { // One daemon remembers, and the other has only its files.
+			cp.Machine.Crash("muster-webhook")
+		}
+		_, err := cp.Host.Run("systemctl", "start", "kube-apiserver")
+		require.NoError(t, err)
 	}
-	assertAllDead := func() {
-		for _, cp := range units {
+	for _, cp := range units {
+		await := func(what, path string, wantStatus int, wantText string) {
+			c.Eventually(what+" on "+cp.Name, func() bool {
+				status, answer, _ := cp.Try(cp.AdminToken(), http.MethodGet, path, "")
+				return status == wantStatus && strings.Contains(string(answer), wantText)
+			})
+		}
+		assertAllDead := func() {
 			for _, tok := range dead {
 				_, accepted := cp.Review(tok)
 				assert.False(t, accepted, "%s accepts %s", cp, tok.ID())
 			}
 		}
+		restoreFor(cp)
+		await("the API server is ready", "/readyz", http.StatusOK, "")
+		assertAllDead()
+		for _, m := range []claimant{renewed, worker, intruder} {
+			await("the claim of "+m.name+" is deleted", claim.Path(m.name), http.StatusNotFound, m.name)
+		}
+		await("the successor's claim is put back", claim.Path(successor.name), http.StatusOK, successor.kubelet.ID())
+		for _, tok := range []token.Value{successor.kubelet, successor.proxy} {
+			c.Eventually("the successor is known on "+cp.Name, func() bool { _, ok := cp.Review(tok); return ok })
+		}
+		assertAllDead()
 	}
-	systemctl("stop", "kube-controller-manager", "kube-scheduler", "kube-apiserver")
-	require.NoError(t, c.RealEtcd().Restore(t.Context(), snapshot))
-	for _, m := range []claimant{leaver, renewed, worker, intruder} {
-		restored, err := c.RealEtcd().Get(t.Context(), "/registry/muster.juju.is/joinednodes/"+m.name)
-		require.NoError(t, err)
-		require.Contains(t, string(restored), m.kubelet.ID())
-	}
-	second.Machine.Crash("muster-webhook") // One daemon remembers, and the other has only its files.
-	systemctl("start", "kube-apiserver")
-	for _, cp := range units {
-		c.Eventually("the API server is ready on "+cp.Name, func() bool {
-			status, _, _ := cp.Try(cp.AdminToken(), http.MethodGet, "/readyz", "")
-			return status == http.StatusOK
-		})
-	}
-	assertAllDead()
-	for _, m := range []claimant{renewed, worker, intruder} {
-		awaitGone(m.name)
-	}
-	c.Eventually("the successor's claim is put back", func() bool {
-		_, answer := c.Admin(http.MethodGet, claim.Path(successor.name), "")
-		return strings.Contains(string(answer), successor.kubelet.ID())
-	})
-	everywhere(true, "the successor is known", successor.kubelet, successor.proxy)
-	assertAllDead()
 }

@@ -79,7 +79,8 @@ func TestRealControllersRunADeploymentThroughARotationWithoutARestart(t *testing
 	c.MustRun("rotate-tokens", juju.Params{"unit": cp.Name})
 	c.Settle()
 	// Hooks keep coming, so the old tokens go as early as Muster allows.
-	c.UpdateUntil("the controllers use their new tokens", func() bool {
+	c.Eventually("the controllers use their new tokens", func() bool {
+		c.UpdateStatus()
 		usage, err := webhook.ReadUsage(cp.Host.Path(host.UsageFile))
 		require.NoError(t, err)
 		for i, tok := range controllerTokens(cp) {

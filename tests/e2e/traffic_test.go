@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	trafficPause = 250 * time.Millisecond
+	trafficPause = 100 * time.Millisecond
 
 	errRefused = errors.ConstError("refused")
 )
