@@ -82,7 +82,10 @@ func NewServer(config Config) (*Server, error) {
 		s.mux.Handle("/admit", admission.Handler(config.PoolsFile, store.NodeOf))
 		s.mux.Handle("/admit/joined", admission.JoinedHandler(store.members))
 	}
+	// A file's first reading has no deadline, so no review should be the one to start it.
+	store.currentRevocations()
 	store.tokens.get()
+	reviews.forwarder.endpoint.get()
 	return s, nil
 }
 
