@@ -64,7 +64,7 @@ func (l Layout[T]) Within(width int) Layout[T] {
 }
 
 // Write writes rows in the order given, ending in a newline. It holds one at a
-// time, and may range over them twice.
+// time, and may range over the first MeasuredRows twice.
 func (l Layout[T]) Write(w io.Writer, rows iter.Seq[T], format Format) (err error) {
 	out := bufio.NewWriterSize(w, 64<<10) // It keeps its first error, so no write is checked.
 	switch format {

@@ -17,8 +17,8 @@ const (
 	indent = "    "
 	// widestAligned keeps one long cell from padding every line to its width.
 	widestAligned = 100
-	// measuredRows is how many rows decide the columns, so that a long listing is read only once.
-	measuredRows = 20_000
+	// MeasuredRows is how many rows decide the columns, so that a long listing is read only once.
+	MeasuredRows = 20_000
 )
 
 // placed is a column of a table. One of width zero has no place in the row's
@@ -77,7 +77,7 @@ func (l Layout[T]) place(rows iter.Seq[T]) []placed[T] {
 		for i := range columns {
 			columns[i].measure(row)
 		}
-		if measured++; measured == measuredRows {
+		if measured++; measured == MeasuredRows {
 			break
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/state"
 	"github.com/muster-charm/muster/lib/token"
+	"github.com/muster-charm/muster/lib/listing"
 	"github.com/muster-charm/muster/tests/cluster"
 	"github.com/muster-charm/muster/tests/juju"
 )
@@ -96,12 +97,13 @@ func countLines(t testing.TB, path string) (count int) {
 
 func TestALongTrailIsCutShortAndWholeInAFile(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{Unwatched: true})
-	id := fillTrail(t, c, 2<<20)
+	id := fillTrail(t, c, 8<<20)
 	_, count := listEvents(t, c, juju.Params{"token-id": id})
 	require.Equal(t, 3, count)
 	for format, extraLines := range map[string]int{"table": 1, "json": 2, "csv": 1} {
 		action, count := listEvents(t, c, juju.Params{"format": format})
 		require.Equal(t, countLines(t, c.Leader().Host.Path(host.AuditFile)), count)
+		require.Greater(t, count, listing.MeasuredRows, "some lines are not held in memory")
 		require.Equal(t, "true", action.Results["truncated"])
 		require.InDelta(t, 99_500, len(action.Results["events"]), 500)
 		require.Equal(t, count+extraLines, countLines(t, action.Results["file"]), format)
@@ -147,7 +149,7 @@ func BenchmarkTrail(b *testing.B) {
 			resident = max(resident, cost.Resident)
 			return took.Seconds()
 		}
-		listing := func(params juju.Params) float64 {
+		timed := func(params juju.Params) float64 {
 			return seconds(func() *juju.Record {
 				action, count := listEvents(b, c, params)
 				require.Positive(b, count)
@@ -156,10 +158,10 @@ func BenchmarkTrail(b *testing.B) {
 		}
 		slowest := 0.0
 		for _, format := range formats {
-			slowest = max(slowest, listing(juju.Params{"format": format}))
+			slowest = max(slowest, timed(juju.Params{"format": format}))
 		}
 		s.add("events-s", slowest)
-		s.add("one-token-s", listing(juju.Params{"token-id": id}))
+		s.add("one-token-s", timed(juju.Params{"token-id": id}))
 		s.add("events-resident-MB", float64(resident)/1e6)
 		s.add("holders-s", seconds(func() *juju.Record {
 			action := c.Leader().Run("list-identities", juju.Params{"at": "now"})

@@ -2,11 +2,11 @@ package inventory
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/juju/errors"
@@ -20,8 +20,8 @@ import (
 	"github.com/muster-charm/muster/lib/when"
 )
 
-// mostShown is more lines than fit in a result, in any format.
-const mostShown = listing.MaxBytes / 30
+// heldLines is more than fit in a result, in any format, and all that a table measures.
+const heldLines = max(listing.MaxBytes/30, listing.MeasuredRows)
 
 type eventsParams struct {
 	Since   reactive.Text `json:"since"`
@@ -47,19 +47,6 @@ func historyOf(u *reactive.Unit, o ledger.Opened) history {
 	return h
 }
 
-// read visits each line until visit returns false.
-func (h history) read(visit func(audit.Line) bool) error {
-	more := true
-	err := h.source.Read(func(line audit.Line) bool {
-		more = visit(line)
-		return more
-	})
-	for _, line := range h.unlogged {
-		more = more && visit(line)
-	}
-	return err
-}
-
 // listEvents needs no ledger, so it answers even when that cannot be opened.
 func listEvents(u *reactive.Unit, p eventsParams) (reactive.Results, error) {
 	format, err := listing.ParseFormat(p.Format)
@@ -79,41 +66,53 @@ func listEvents(u *reactive.Unit, p eventsParams) (reactive.Results, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := historyOf(u, o)
-	// The check of a long trail goes on while its file is written.
+	// A long trail is read once, and checked while its file is written.
 	var (
-		count             int
-		verdict           audit.Verdict
-		checkErr, readErr error
-		checking          sync.WaitGroup
+		count    int
+		verdict  audit.Verdict
+		checkErr error
 	)
-	first := make(chan audit.Line, mostShown)
-	checking.Go(func() {
-		defer close(first)
+	h, picked := historyOf(u, o), make(chan audit.Line, heldLines)
+	go func() {
+		defer close(picked)
 		verdict, checkErr = h.source.Check("", h.unlogged, func(line audit.Line) {
 			if picks(line) {
-				if count++; count <= mostShown {
-					first <- line
-				}
+				count++
+				picked <- line
 			}
 		})
-	})
-	var shown []audit.Line
-	for line := range first {
-		if shown = append(shown, line); len(shown) == mostShown {
-			break
-		}
+	}()
+	first, all := hold(picked)
+	results, err := audit.Layout.ResultsOf(u.Host, "events", first, all, format)
+	for range picked { // The check goes on to its end, even if the file could not be written.
 	}
-	results, err := audit.Layout.ResultsOf(u.Host, "events", shown, func(yield func(audit.Line) bool) {
-		readErr = h.read(func(line audit.Line) bool { return !picks(line) || yield(line) })
-	}, format)
-	checking.Wait()
 	if checkErr != nil || results == nil {
 		return nil, cmp.Or(checkErr, err)
 	}
 	maps.Copy(results, verdictResults(verdict))
 	results["count"] = strconv.Itoa(count)
-	return results, cmp.Or(readErr, err)
+	return results, err
+}
+
+// hold keeps the first lines, which all can therefore give more than once.
+func hold(lines <-chan audit.Line) (first []audit.Line, all iter.Seq[audit.Line]) {
+	for line := range lines {
+		if first = append(first, line); len(first) == heldLines {
+			break
+		}
+	}
+	return first, func(yield func(audit.Line) bool) {
+		for _, line := range first {
+			if !yield(line) {
+				return
+			}
+		}
+		for line := range lines {
+			if !yield(line) {
+				return
+			}
+		}
+	}
 }
 
 // verdictResults say how far an answer from the trail can be trusted.
