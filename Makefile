@@ -80,7 +80,7 @@ $(REALJUJU)/$(RELEASED).charm:
 quick: ## Run the short tests, with cached results for what a change cannot affect
 	$(GOTEST) -short $(TESTFLAGS) $$($(GO) list ./... | grep -Ev '/(tests/(scenario|model|e2e|bench|demo|install|bundle)|packer)$$')
 	$(GOTEST) -short -count=1 $(TESTFLAGS) ./tests/scenario ./tests/model
-	@echo "Left to make test: Full and Packed clusters, most random sequences, the packer, and tests/{e2e,bench,demo,install,bundle}."
+	@echo "Left to make test: Full and Packed clusters, the long scenarios, most random sequences, the packer, and tests/{e2e,bench,demo,install,bundle}."
 
 demo: ## Run a small cluster on this machine, without Juju (DEMOFLAGS=-keep leaves it running)
 	@echo "Building the demo..."

@@ -15,9 +15,9 @@ import (
 	"github.com/muster-charm/muster/lib/audit"
 	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/identity"
+	"github.com/muster-charm/muster/lib/listing"
 	"github.com/muster-charm/muster/lib/state"
 	"github.com/muster-charm/muster/lib/token"
-	"github.com/muster-charm/muster/lib/listing"
 	"github.com/muster-charm/muster/tests/cluster"
 	"github.com/muster-charm/muster/tests/juju"
 )

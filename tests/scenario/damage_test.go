@@ -312,6 +312,7 @@ func TestALostKeyOrCopyIsMadeAgain(t *testing.T) {
 }
 
 func TestAHookKilledAnywhereLosesNothing(t *testing.T) {
+	long(t)
 	t.Parallel()
 	killers := map[string]func(cp *cluster.ControlPlane, n int){
 		"at a hook-tool call": func(cp *cluster.ControlPlane, n int) { cp.KillAtCall(n) },

@@ -83,6 +83,7 @@ func TestUnitsWithOneUserOnTwoRelationsGetTwoSecrets(t *testing.T) {
 
 // Goal-state shows that a unit of this model is leaving. Nothing shows that a relation is.
 func TestAUnitThatLeavesBeforeItsSecretIsMadeHoldsUpNoHook(t *testing.T) {
+	long(t)
 	t.Parallel()
 	for name, c := range map[string]struct {
 		add         func(*cluster.Cluster, string, int) *cluster.Pool

@@ -169,6 +169,7 @@ func TestOnlyAnEmergencyCutsShortThePodsDay(t *testing.T) {
 }
 
 func TestTheLedgersKeyRotatesWhereverAHookIsKilled(t *testing.T) {
+	long(t)
 	t.Parallel()
 	r := newRig(t, cluster.Options{Units: 2, Unwatched: true}, 0)
 	for _, upset := range []func(){

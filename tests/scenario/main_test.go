@@ -9,3 +9,11 @@ import (
 )
 
 func TestMain(m *testing.M) { cluster.Main(m) }
+
+// long marks a test that repeats a story at every step, in many orders or on every day.
+func long(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out the long scenarios")
+	}
+}

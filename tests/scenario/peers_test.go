@@ -13,6 +13,7 @@ import (
 )
 
 func TestATokenIsAcceptedEverywhereWhenItIsPublished(t *testing.T) {
+	long(t)
 	t.Parallel()
 	for seed := range uint64(5) {
 		r := newRig(t, cluster.Options{Units: 3, Seed: seed}, 1)
@@ -75,6 +76,7 @@ func TestAFormerLeaderThatWasDownWithdrawsItsCreds(t *testing.T) {
 }
 
 func TestADyingLeaderRevokesNothing(t *testing.T) {
+	long(t)
 	t.Parallel()
 	for seed := range uint64(6) {
 		r := newRig(t, cluster.Options{Units: 3, Seed: seed}, 2)

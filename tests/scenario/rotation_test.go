@@ -63,6 +63,7 @@ func TestAPoolRotatesByItselfInOnePublication(t *testing.T) {
 }
 
 func TestARotationSurvivesACrashOrAnElectionAtEveryStep(t *testing.T) {
+	long(t)
 	t.Parallel()
 	for name, disturb := range map[string]func(rig){
 		"crash":    func(r rig) { r.Leader().FailCommit() },
@@ -208,6 +209,7 @@ func TestABadTokenOptionBlocksAndTheLastGoodOnesHold(t *testing.T) {
 }
 
 func TestAYearOfHooksDoesNotGrowTheLedger(t *testing.T) {
+	long(t)
 	t.Parallel()
 	r := rig{Cluster: cluster.Deploy(t, cluster.Options{Units: 2, Unwatched: true, Config: map[string]string{"token-ttl": "7d"}}), t: t}
 	r.AddEasyRSA()
