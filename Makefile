@@ -11,8 +11,8 @@ export CGO_ENABLED ?= 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 # Many tests wait for a server or the clock, so a package runs more at once than
-# there are cores. Packages do not, as each keeps API servers that cost CPU while
-# they wait. `make lint` runs vet.
+# there are cores. Packages do not, as more would only slow the API servers'
+# starts. `make lint` runs vet.
 JOBS ?= $(shell expr $$(nproc) + 2)
 GOTEST = GOGC=400 GOMEMLIMIT=2GiB $(GO) test -vet=off -parallel $(JOBS)
 TESTFLAGS ?=
