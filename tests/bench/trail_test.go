@@ -108,6 +108,15 @@ func TestALongTrailIsCutShortAndWholeInAFile(t *testing.T) {
 		require.InDelta(t, 99_500, len(action.Results["events"]), 500)
 		require.Equal(t, count+extraLines, countLines(t, action.Results["file"]), format)
 	}
+
+	t.Run("a file that cannot be written leaves the count and the check whole", func(t *testing.T) {
+		cp := c.Leader()
+		cp.FillDisk()
+		action := cp.Run("list-events", juju.Params{"format": "csv"})
+		require.Contains(t, action.Failure, "no space left")
+		require.Equal(t, strconv.Itoa(countLines(t, cp.Host.Path(host.AuditFile))), action.Results["count"])
+		require.Equal(t, "intact", action.Results["integrity"])
+	})
 }
 
 func TestANewUnitWaitsWhileALongTrailComesInPieces(t *testing.T) {
