@@ -84,8 +84,8 @@ func (r Roll) Advance(c Copy) (Roll, bool) {
 	next.Rotations = slices.DeleteFunc(slices.Clone(r.Rotations), func(k Mark) bool {
 		return passed(k) && !slices.ContainsFunc(members, k.outdates)
 	})
-	buries := slices.ContainsFunc(c.Departed, func(d Departure) bool { return next.Omits(d.ID, d.Joined) && !r.Omits(d.ID, d.Joined) })
-	if !buries && slices.Equal(next.Listed, r.Listed) && len(next.Tombstones) == len(r.Tombstones) && len(next.Rotations) == len(r.Rotations) {
+	omitsMore := slices.ContainsFunc(c.Departed, func(d Departure) bool { return next.Omits(d.ID, d.Joined) && !r.Omits(d.ID, d.Joined) })
+	if !omitsMore && slices.Equal(next.Listed, r.Listed) && len(next.Tombstones) == len(r.Tombstones) && len(next.Rotations) == len(r.Rotations) {
 		return r, false
 	}
 	return next, true

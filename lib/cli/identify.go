@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -44,15 +45,17 @@ func identify(ctx context.Context, s streams, args []string, format listing.Form
 	if err != nil {
 		return err
 	}
-	rows, otherIDs := file.search(text)
+	rows, others := file.search(text)
 	entries := slices.Collect(file.describe(rows, s.err))
-	ended, err := file.endedTokens(otherIDs)
+	known := file.joinedTokens(others, s.err)
+	ended, err := file.endedTokens(others)
 	if err != nil {
 		fmt.Fprintf(s.err, "warning: %v\n", err)
 	}
+	maps.Copy(known, ended)
 	var faults []string
-	for _, id := range sets.Sorted(otherIDs) {
-		if entry, known := ended[id]; known {
+	for _, id := range sets.Sorted(others) {
+		if entry, ok := known[id]; ok {
 			entries = append(entries, entry)
 		} else {
 			faults = append(faults, fmt.Sprintf("the token is not in %s; on a unit, look for its id %q in %s", file.path, id, host.AuditFile))
@@ -77,35 +80,39 @@ func identify(ctx context.Context, s streams, args []string, format listing.Form
 	return nil
 }
 
-// search returns the rows whose tokens are in text, and the ids of Muster's other tokens there.
-func (s source) search(text string) (rows []tokenfile.Row, otherIDs map[string]bool) {
+// strangers are tokens of Muster's that the token file lacks, by id. A text may
+// have several with one id, such as a token and a shortened copy of it.
+type strangers map[string][]token.Value
+
+// search returns the rows whose tokens are in text, and Muster's other tokens there.
+func (s source) search(text string) (rows []tokenfile.Row, others strangers) {
 	byToken := make(map[token.Value]int, len(s.Rows))
 	for i, row := range slices.Backward(s.Rows) {
 		byToken[row.Token] = i
 	}
-	found, otherIDs := map[int]bool{}, map[string]bool{}
+	found, others := map[int]bool{}, strangers{}
 	for candidate := range token.Candidates(text) {
 		if i, known := byToken[candidate]; known {
 			found[i] = true
 		} else if id := candidate.ID(); id != "" {
-			otherIDs[id] = true
+			others[id] = append(others[id], candidate)
 		}
 	}
 	for _, i := range sets.Sorted(found) {
 		rows = append(rows, s.Rows[i])
 	}
-	return rows, otherIDs
+	return rows, others
 }
 
-// endedTokens describes those of the ids that the audit trail shows the end of.
-func (s source) endedTokens(ids map[string]bool) (map[string]listing.Entry, error) {
-	if len(ids) == 0 {
+// endedTokens describes those of the tokens that the audit trail shows the end of.
+func (s source) endedTokens(tokens strangers) (map[string]listing.Entry, error) {
+	if len(tokens) == 0 {
 		return nil, nil
 	}
 	ended, issued := map[string]listing.Entry{}, map[string]time.Time{}
 	err := audit.At(s.beside(host.AuditFile)).Source().Read(func(line audit.Line) bool {
 		switch {
-		case !ids[line.TokenID]:
+		case tokens[line.TokenID] == nil:
 		case line.Event == identity.Issued:
 			issued[line.TokenID] = line.Time
 		case line.Event.Ends():

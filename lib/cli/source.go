@@ -7,6 +7,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -88,9 +89,12 @@ func (s source) printProblems(w io.Writer) {
 func (s source) describe(rows []tokenfile.Row, warnings io.Writer) iter.Seq[listing.Entry] {
 	guard, guardErr := webhook.ReadGuard(s.beside(host.GuardFile))
 	uses, usageErr := webhook.ReadUsage(s.beside(host.UsageFile))
-	onDisk, diskErr := webhook.ReadRevocations(s.beside(webhook.RevokedOnDisk))
-	inMemory, memoryErr := s.revokedInMemory()
-	for _, err := range []error{guardErr, usageErr, diskErr, memoryErr} {
+	errs, revoked := []error{guardErr, usageErr}, []webhook.Revocations{}
+	for _, path := range s.revocationFiles() {
+		listed, err := webhook.ReadRevocations(path)
+		errs, revoked = append(errs, err), append(revoked, listed)
+	}
+	for _, err := range errs {
 		// A file named muster beside the token file is the binary, not the state.
 		if err != nil && !errors.Is(err, syscall.ENOTDIR) {
 			fmt.Fprintf(warnings, "warning: %v\n", err)
@@ -100,7 +104,7 @@ func (s source) describe(rows []tokenfile.Row, warnings io.Writer) iter.Seq[list
 	return func(yield func(listing.Entry) bool) {
 		for _, row := range rows {
 			id, hash, state := row.TokenID(), row.Token.Hash(), judge.State(row, now)
-			if onDisk.Has(id, hash) || inMemory.Has(id, hash) {
+			if slices.ContainsFunc(revoked, func(r webhook.Revocations) bool { return r.Has(id, hash) }) {
 				state = webhook.StateRevoked
 			}
 			if !yield(listing.Entry{
@@ -113,14 +117,14 @@ func (s source) describe(rows []tokenfile.Row, warnings io.Writer) iter.Seq[list
 	}
 }
 
-// revokedInMemory has members only if the source is a unit's own token file.
-func (s source) revokedInMemory() (webhook.Revocations, error) {
-	path, err := filepath.Abs(s.path)
-	root, onUnit := strings.CutSuffix(path, host.TokenFile)
-	if !onUnit {
-		return webhook.Revocations{}, err
+// revocationFiles include the one in memory only if the source is a unit's own token file.
+func (s source) revocationFiles() []string {
+	files := []string{s.beside(webhook.RevokedOnDisk)}
+	path, _ := filepath.Abs(s.path) // A path that it cannot resolve is not a unit's.
+	if root, onUnit := strings.CutSuffix(path, host.TokenFile); onUnit {
+		files = append(files, root+webhook.RevokedInMemory)
 	}
-	return webhook.ReadRevocations(root + webhook.RevokedInMemory)
+	return files
 }
 
 // beside returns where a file of Muster's state is, relative to the source.

@@ -54,17 +54,25 @@ func (l *Ledger) MemberRecords(members []claim.Member, now time.Time) iter.Seq[R
 	}
 }
 
+// MemberSubject returns who a member's token of a role is.
+func MemberSubject(m claim.Member, role Role) Subject {
+	subject := bareHolder(m).subject(Token{Role: role})
+	if role == Kubelet {
+		subject.Groups = append(subject.Groups, claim.MembersGroup)
+	}
+	return subject
+}
+
+func bareHolder(m claim.Member) *Holder {
+	return &Holder{Key: Key{Member, m.Holder()}, Assigned: NodeUserPrefix + m.Node}
+}
+
 // holderOf shows a member as the ledger would hold it, for listings and events.
 func holderOf(m claim.Member, now time.Time) *Holder {
-	h := &Holder{Key: Key{Member, m.Holder()}, Assigned: NodeUserPrefix + m.Node}
+	h := bareHolder(m)
 	add := func(role Role, id string, pair claim.Pair, state State) {
-		t := Token{Role: role, State: state, Issued: pair.Issued}
-		subject := h.subject(t)
-		if role == Kubelet {
-			subject.Groups = append(subject.Groups, claim.MembersGroup)
-		}
-		t.Terms = &Terms{Subject: subject, ID: id, Origin: Claimed, Reason: "joined with " + m.JoinToken}
-		h.Tokens = append(h.Tokens, t)
+		terms := &Terms{Subject: MemberSubject(m, role), ID: id, Origin: Claimed, Reason: "joined with " + m.JoinToken}
+		h.Tokens = append(h.Tokens, Token{Role: role, State: state, Issued: pair.Issued, Terms: terms})
 	}
 	for i, pair := range m.Pairs {
 		state := Active

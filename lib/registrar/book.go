@@ -134,9 +134,9 @@ func (b *book) hasLeft(m *claim.Member) bool {
 
 func (b *book) isDead(m *claim.Member, v view) bool { return b.hasLeft(m) || v.ends(m) }
 
-// bury moves the members that the hooks have ended to the departed, and forgets
+// applyEnds moves the members that the hooks have ended to the departed, and forgets
 // the departed that the roll keeps dead by itself.
-func (b *book) bury(v view) {
+func (b *book) applyEnds(v view) {
 	for _, m := range b.members {
 		if v.ends(m) {
 			b.depart(m, v.now)

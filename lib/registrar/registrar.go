@@ -58,7 +58,7 @@ func New(config Config) *Registrar {
 	r := &Registrar{config: config, name: rand.Text()[:8], refusals: newRefusals(), wake: make(chan struct{}, 1), book: newBook()}
 	saved, err := readCopy(config.CopyFile)
 	if err != nil {
-		config.Log.Warn("joined nodes are refused until the API server answers", "cause", err.Error())
+		config.Log.Warn("no joined node is known until the daemon has reached the API server", "cause", err.Error())
 	}
 	r.book.restore(saved)
 	return r

@@ -1,6 +1,8 @@
 package registrar
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/muster-charm/muster/lib/claim"
@@ -24,32 +26,51 @@ const (
 // Works reports whether a token in this state is accepted.
 func (s State) Works() bool { return s == Active || s == Retiring || s == Overdue }
 
+// Standing is what the registrar knows of a member's token.
+type Standing struct {
+	identity.Subject
+	State State
+	Role  identity.Role
+	// JoinToken is the id of the token that the member joined its Pool with.
+	Pool, JoinToken string
+	// Expires is zero unless it is enforced.
+	Issued, Expires time.Time
+}
+
 // Review returns who holds a token, and how it stands.
-func (r *Registrar) Review(tok token.Value) (identity.Subject, State) {
+func (r *Registrar) Review(tok token.Value) Standing {
 	digest := claim.Digest{ID: tok.ID(), Hash: tok.Hash()}
 	r.mu.RLock()
 	m := r.book.tokens[digest.Hash]
 	r.mu.RUnlock()
 	if m == nil {
-		return identity.Subject{}, Unknown
+		return Standing{}
 	}
-	v, ok := r.view()
-	if !ok || v.ends(m) || v.revoked(digest.ID) {
-		return identity.Subject{}, Revoked
+	i := slices.IndexFunc(m.Pairs, func(p claim.Pair) bool { return digest == p.Kubelet || digest == p.Proxy })
+	if i < 0 {
+		return Standing{}
 	}
-	for _, pair := range m.Pairs {
-		subject := identity.Subject{UID: m.Holder()}
-		switch digest {
-		case pair.Kubelet:
-			subject.User, subject.Groups = identity.NodeUserPrefix+m.Node, []string{identity.NodesGroup, identity.NodeGroupPrefix + m.Pool, claim.MembersGroup}
-		case pair.Proxy:
-			subject.User, subject.Groups = "system:kube-proxy", []string{"muster:proxies"}
-		default:
-			continue
+	pair := m.Pairs[i]
+	s := Standing{State: Revoked, Role: identity.Proxy, Pool: m.Pool, JoinToken: m.JoinToken, Issued: pair.Issued}
+	if digest == pair.Kubelet {
+		s.Role = identity.Kubelet
+	}
+	s.Subject = identity.MemberSubject(*m, s.Role)
+	if v, ok := r.view(); ok && !v.ends(m) && !v.revoked(digest.ID) {
+		life := v.lifeIn(m.Pool)
+		s.State = v.stateOf(pair, life)
+		if life.hard && life.ttl > 0 {
+			s.Expires = pair.Issued.Add(life.ttl)
 		}
-		return subject, v.stateOf(pair, v.lifeIn(m.Pool))
 	}
-	return identity.Subject{}, Unknown
+	return s
+}
+
+// Departed returns the members that have left, for as long as they are remembered.
+func (r *Registrar) Departed() []claim.Departure {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return slices.Collect(maps.Values(r.book.departed))
 }
 
 func (v view) stateOf(pair claim.Pair, l life) State {

@@ -31,7 +31,7 @@ func (r *Registrar) work(ctx context.Context, client *kube.Client, keys *claim.K
 		if !begun || !reflect.DeepEqual(v.keys, keys) {
 			return errors.New("the keys have changed, so every stamp is checked again")
 		}
-		r.change(func(b *book) { b.bury(v) })
+		r.change(func(b *book) { b.applyEnds(v) })
 		r.mu.RLock()
 		chores := r.book.chores(r.name, v)
 		r.mu.RUnlock()

@@ -138,7 +138,7 @@ func (w *world) work(d *daemon) {
 	client, err := kube.New("https://api", nil, "", w)
 	require.NoError(w.t, err)
 	v, _ := d.view()
-	d.book.bury(v)
+	d.book.applyEnds(v)
 	for _, c := range d.book.chores(d.name, v) {
 		if err := c.do(context.Background(), client); !errors.Is(err, kube.Conflict) {
 			require.NoError(w.t, err)
@@ -222,7 +222,7 @@ func (w *world) works(m machine) bool {
 	var answers []bool
 	for _, d := range w.daemons {
 		for _, tok := range []token.Value{m.kubelet, m.proxy} {
-			_, state := d.Review(tok)
+			state := d.Review(tok).State
 			answers = append(answers, state.Works())
 		}
 	}

@@ -65,16 +65,18 @@ func parseJSON[T any](text []byte) (*T, error) {
 	return value, nil
 }
 
+// Members returns the store's registrar, to ask about joined nodes' tokens.
+func (s *Store) Members() *registrar.Registrar { return s.members }
+
 // reviewMember judges a token that is not in the token file.
 func (s *Store) reviewMember(tok token.Value) (Identity, result) {
-	subject, state := s.members.Review(tok)
-	switch {
-	case state.Works():
+	switch m := s.members.Review(tok); {
+	case m.State.Works():
 		s.usage.note(tok.ID(), s.config.Now())
-		return Identity{User: subject.User, UID: subject.UID, Groups: subject.Groups, TokenID: tok.ID()}, accepted
-	case state == registrar.Expired:
+		return Identity{User: m.User, UID: m.UID, Groups: m.Groups, TokenID: tok.ID()}, accepted
+	case m.State == registrar.Expired:
 		return Identity{}, expired
-	case state == registrar.Revoked:
+	case m.State == registrar.Revoked:
 		return Identity{}, revoked
 	}
 	return Identity{}, unknown

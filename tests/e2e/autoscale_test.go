@@ -79,6 +79,10 @@ func (m manual) autoscaleAPool(t *testing.T) {
 	})
 	assert.Regexp(t, `spot/spot-a +kubelet +`+first[0].ID(), p.next("list-identities"))
 
+	named, err := runOnUnit(m.Leader(), "muster identify", first[0].Reveal())
+	require.NoError(t, err, named)
+	assert.Regexp(t, `spot/spot-a +kubelet +`+first[0].ID()+` +active .* joined with `+results["token-id"], named)
+
 	t.Log("Neither a reboot, a second join nor the timer changes anything.")
 	require.NoError(t, a.Reboot())
 	starts := a.AllStarts()
@@ -108,6 +112,9 @@ func (m manual) autoscaleAPool(t *testing.T) {
 	revoked := b.Tokens()
 	m.do(t, "juju run kubernetes-control-plane/leader revoke-tokens node=spot-b")
 	m.awaitRefused(revoked...)
+	named, err = runOnUnit(m.Leader(), "muster identify", revoked[0].Reveal())
+	assert.Error(t, err)
+	assert.Contains(t, named, "spot/spot-b: the token is revoked")
 	_, err = timer(b)
 	require.NoError(t, err)
 	assert.True(t, m.works(b.Tokens()[0]))
