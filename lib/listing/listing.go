@@ -65,11 +65,16 @@ func (l Layout[T]) Within(width int) Layout[T] {
 
 // Write writes rows in the order given, ending in a newline. It holds one at a
 // time, and may range over the first MeasuredRows twice.
-func (l Layout[T]) Write(w io.Writer, rows iter.Seq[T], format Format) (err error) {
+func (l Layout[T]) Write(w io.Writer, rows iter.Seq[T], format Format) error {
+	return l.write(w, rows, rows, format)
+}
+
+// write ranges over rows once. The sample decides a table's columns.
+func (l Layout[T]) write(w io.Writer, sample, rows iter.Seq[T], format Format) (err error) {
 	out := bufio.NewWriterSize(w, 64<<10) // It keeps its first error, so no write is checked.
 	switch format {
 	case Table:
-		l.writeTable(out, rows)
+		l.writeTable(out, l.place(sample), rows)
 	case JSON:
 		l.writeJSON(out, rows)
 	case YAML:

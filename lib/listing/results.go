@@ -16,7 +16,7 @@ func (l Layout[T]) Results(h *host.Host, key string, rows []T, format Format) (m
 }
 
 // ResultsOf is Results for too many rows to hold. first must have them all, or
-// more than fit in a result, and only those are counted.
+// more than fit in a result, and only those are counted. It ranges over all once at most.
 func (l Layout[T]) ResultsOf(h *host.Host, key string, first []T, all iter.Seq[T], format Format) (map[string]string, error) {
 	text, fitted, err := l.Fit(first, format, MaxBytes)
 	if err != nil {
@@ -32,7 +32,7 @@ func (l Layout[T]) ResultsOf(h *host.Host, key string, first []T, all iter.Seq[T
 	written := make(chan struct{})
 	go func() {
 		defer close(written)
-		w.CloseWithError(l.Write(w, all, format))
+		w.CloseWithError(l.write(w, slices.Values(first), all, format))
 	}()
 	err = h.WriteFrom(file, r, 0o600)
 	r.CloseWithError(err)

@@ -30,8 +30,8 @@ type placed[T any] struct {
 
 // writeTable leaves no tab and no trailing space: either would make the YAML
 // of `juju run` show the table as one quoted string. It shortens no value.
-func (l Layout[T]) writeTable(out *bufio.Writer, rows iter.Seq[T]) {
-	columns, line := l.place(rows), &liner{out: out, limit: l.width}
+func (l Layout[T]) writeTable(out *bufio.Writer, columns []placed[T], rows iter.Seq[T]) {
+	line := &liner{out: out, limit: l.width}
 	for _, c := range columns {
 		if c.width > 0 {
 			line.add(c.title(), c.width)

@@ -20,8 +20,15 @@ import (
 	"github.com/muster-charm/muster/lib/when"
 )
 
-// heldLines is more than fit in a result, in any format, and all that a table measures.
-const heldLines = max(listing.MaxBytes/30, listing.MeasuredRows)
+// The first lines of a listing are held in memory, up to either limit. Each is
+// more than fits in a result, in any format.
+const (
+	heldLines = listing.MeasuredRows
+	heldBytes = 2 << 20
+)
+
+// linesAhead lets the reader of the trail run beside the writer of the listing.
+const linesAhead = 256
 
 type eventsParams struct {
 	Since   reactive.Text `json:"since"`
@@ -72,7 +79,7 @@ func listEvents(u *reactive.Unit, p eventsParams) (reactive.Results, error) {
 		verdict  audit.Verdict
 		checkErr error
 	)
-	h, picked := historyOf(u, o), make(chan audit.Line, heldLines)
+	h, picked := historyOf(u, o), make(chan audit.Line, linesAhead)
 	go func() {
 		defer close(picked)
 		verdict, checkErr = h.source.Check("", h.unlogged, func(line audit.Line) {
@@ -94,10 +101,12 @@ func listEvents(u *reactive.Unit, p eventsParams) (reactive.Results, error) {
 	return results, err
 }
 
-// hold keeps the first lines, which all can therefore give more than once.
+// hold keeps the first lines. all gives those, and then the rest.
 func hold(lines <-chan audit.Line) (first []audit.Line, all iter.Seq[audit.Line]) {
+	bytes := 0
 	for line := range lines {
-		if first = append(first, line); len(first) == heldLines {
+		first, bytes = append(first, line), bytes+textBytes(line)
+		if len(first) == heldLines || bytes >= heldBytes {
 			break
 		}
 	}
@@ -113,6 +122,11 @@ func hold(lines <-chan audit.Line) (first []audit.Line, all iter.Seq[audit.Line]
 			}
 		}
 	}
+}
+
+// textBytes counts what can make a line long.
+func textBytes(line audit.Line) int {
+	return len(line.Holder) + len(line.User) + len(line.Reason) + len(strings.Join(line.Groups, ","))
 }
 
 // verdictResults say how far an answer from the trail can be trusted.
