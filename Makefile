@@ -14,7 +14,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 # there are cores. Packages do not, as more would only slow the API servers'
 # starts. `make lint` runs vet.
 JOBS ?= $(shell expr $$(nproc) + 2)
-GOTEST = GOGC=400 GOMEMLIMIT=2GiB $(GO) test -vet=off -parallel $(JOBS)
+GOTEST = GOGC=1000 GOMEMLIMIT=2GiB $(GO) test -vet=off -parallel $(JOBS)
 TESTFLAGS ?=
 # Packages start in the order given, and a long one must not be left for last.
 LONGEST := ./tests/e2e ./tests/scenario ./tests/bench ./tests/demo ./tests/model

@@ -51,8 +51,10 @@ func borrowAPI() (*borrowedAPI, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	defer cancel()
-	// No webhook listens on a dry machine, so the server must not call one.
-	server, err := apiserver.Start(ctx, apiserver.Config{Dir: dir, Flags: []string{"--disable-admission-plugins=MutatingAdmissionWebhook"}})
+	server, err := apiserver.Start(ctx, apiserver.Config{Dir: dir, Flags: []string{
+		"--disable-admission-plugins=MutatingAdmissionWebhook", // No webhook listens on a dry machine.
+		"--watch-cache=false", // Hooks do not watch, and its timers are half of what an idle server costs.
+	}})
 	if err != nil {
 		return nil, err
 	}

@@ -26,8 +26,11 @@ func IsFollower(u *reactive.Unit) error {
 
 // Staying is met until this unit has seen itself depart.
 func Staying(u *reactive.Unit) error {
-	return SkipUnless(u.Env.DepartingUnit != u.Env.Unit && DyingMark.Get(u.Host) != u.Env.Unit)
+	marked, err := markedDying(u)
+	return cmp.Or(err, SkipUnless(u.Env.DepartingUnit != u.Env.Unit && !marked))
 }
+
+var markedDying = reactive.Fact(func(u *reactive.Unit) (bool, error) { return DyingMark.Get(u.Host) == u.Env.Unit, nil })
 
 // Leading is met on a leader that is staying. A dying leader is still the
 // leader, and sees every healthy unit leave.
