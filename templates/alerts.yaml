@@ -9,8 +9,8 @@ groups:
         annotations:
           summary: "{{ $value }} tokens of {{ $labels.application }} are past their TTL"
           description: >-
-            A unit has not taken up its new tokens, or a rotation cannot finish.
-            Run list-identities with state=overdue to see which.
+            A unit has not taken up its new tokens, a joined node has not renewed its own,
+            or a rotation cannot finish. Run diagnose to see which.
       - alert: MusterUnitTokensExpired
         expr: muster_tokens{state="expired", application!=""} > 0
         for: 5m
@@ -20,7 +20,7 @@ groups:
           summary: "{{ $value }} tokens of {{ $labels.application }} have expired and are refused"
           description: >-
             Hard expiry has passed before a rotation finished.
-            Run list-identities with state=expired, and check that Juju runs hooks.
+            Run diagnose to see whose, and check that Juju runs hooks and joined nodes their timer.
       - alert: MusterJoinTokenExpiring
         # A token in a Secret gets its successor at half of its life, and then has no series.
         expr: >-

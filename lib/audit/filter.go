@@ -36,9 +36,12 @@ func (q Query) Filter(now time.Time) (func(Line) bool, error) {
 		}
 	}
 	holder, id, group := strings.TrimSpace(q.Holder), strings.TrimSpace(q.TokenID), strings.TrimSpace(q.Group)
+	// What is done to a joined node by its name alone is logged with * for its pool.
+	_, node, _ := strings.Cut(holder, "/")
+	inAnyPool := "*/" + node
 	return func(l Line) bool {
 		return !l.Time.Before(since.Start) && (q.Until == "" || l.Time.Before(until.End)) &&
-			(holder == "" || holder == l.Holder || holder == l.application()) &&
+			(holder == "" || holder == l.Holder || holder == l.application() || inAnyPool == l.Holder) &&
 			(id == "" || id == l.TokenID) &&
 			(group == "" || slices.Contains(l.Groups, group))
 	}, nil

@@ -31,6 +31,23 @@ type Policy struct {
 	TTL     time.Duration `json:"ttl"`
 	Hard    bool          `json:"hard,omitempty"`
 	Overlap time.Duration `json:"overlap"`
+	// Reprieves are by pool.
+	Reprieves map[string]Reprieve `json:"reprieves,omitempty"`
+}
+
+// Reprieve is the time to renew that a stricter expiry leaves a pool's tokens.
+type Reprieve struct {
+	// IssuedAfter leaves out those that had expired already.
+	IssuedAfter time.Time `json:"issuedAfter,omitzero"`
+	Until       time.Time `json:"until"`
+}
+
+// For returns the time before which a token is not refused, or the zero time.
+func (r Reprieve) For(issued time.Time) time.Time {
+	if issued.After(r.IssuedAfter) {
+		return r.Until
+	}
+	return time.Time{}
 }
 
 // Ends reports whether m is dead. A name may have come free in a later policy,

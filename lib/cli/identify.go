@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -52,13 +51,19 @@ func identify(ctx context.Context, s streams, args []string, format listing.Form
 	if err != nil {
 		fmt.Fprintf(s.err, "warning: %v\n", err)
 	}
-	maps.Copy(known, ended)
+	for id, entry := range ended {
+		// The trail knows only ids, and a joined node may have chosen an old one for a token that works.
+		if joined, found := known[id]; !found || joined.State == webhook.StateRevoked && joined.Holder == entry.Holder {
+			known[id] = entry
+		}
+	}
 	var faults []string
 	for _, id := range sets.Sorted(others) {
 		if entry, ok := known[id]; ok {
 			entries = append(entries, entry)
 		} else {
-			faults = append(faults, fmt.Sprintf("the token is not in %s; on a unit, look for its id %q in %s", file.path, id, host.AuditFile))
+			faults = append(faults, fmt.Sprintf("the token is not in %s; on a unit, look for its id %q in %s, or for a joined node's in %s",
+				file.path, id, host.AuditFile, host.APIAuditLog))
 		}
 	}
 	for _, e := range entries {

@@ -36,6 +36,9 @@ func TestIdentifyNamesTheTokensOfJoinedNodes(t *testing.T) {
 		Departed: []claim.Departure{{ID: "d", Holder: "web/d", Joined: joined, Left: joined.Add(time.Minute), Tokens: []string{"d00000000001"}}},
 	}))
 
+	// A machine chooses its tokens' ids, and may take one that has long ended.
+	writeFile(t, machine.Path(host.AuditFile), `{"time":"2026-02-01T09:00:00Z","generation":1,"event":"retired","token-id":"a00000000001","holder":"vm/2"}`+"\n")
+
 	const header = "holder,application,role,user,groups,token-id,state,issued,expires,last-used,note\n"
 	for id, want := range map[string]struct {
 		code int
@@ -52,7 +55,7 @@ func TestIdentifyNamesTheTokensOfJoinedNodes(t *testing.T) {
 		assert.Equal(t, want.code, got.code, got.errOut)
 	}
 
-	mistyped := run(t, tok("a00000000001").Reveal()+"x", "identify")
+	mistyped := run(t, tok("a00000000002").Reveal()+"x", "identify")
 	assert.Equal(t, 1, mistyped.code)
 	assert.Empty(t, mistyped.out, "an id alone does not make it the node's token")
 

@@ -3,6 +3,7 @@ package identity
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster-charm/muster/lib/claim"
 )
@@ -23,6 +24,8 @@ type Joining struct {
 	Everywhere uint64 `json:"everywhere,omitempty"`
 	// Barred are the names that were revoked without reissue, oldest first.
 	Barred []claim.Mark `json:"barred,omitempty"`
+	// Reprieves are those of the pools whose expiry has become stricter.
+	Reprieves map[string]claim.Reprieve `json:"reprieves,omitempty"`
 	// UsedSecrets says that a join token has been kept in a Secret.
 	UsedSecrets bool `json:"used-secrets,omitempty"`
 }
@@ -44,6 +47,7 @@ func (l *Ledger) JoinPolicy() claim.Policy {
 	p := claim.Policy{
 		Generation: l.Generation, JoinTokens: map[string]claim.Terms{}, Units: map[string]string{},
 		Barred: l.Joining.Barred, Roll: l.Joining.Roll, TTL: l.Settings.TTL, Hard: l.Settings.Hard, Overlap: l.Settings.Overlap,
+		Reprieves: l.Joining.Reprieves,
 	}
 	for _, node := range l.Nodes() {
 		p.Units[strings.ToLower(node.Name)] = node.Unit
@@ -103,6 +107,30 @@ func (d *Draft) setPools(pools []string) {
 	if pools = slices.Compact(slices.Sorted(slices.Values(pools))); !slices.Equal(pools, d.Joining.Pools) {
 		d.Joining.Pools, d.changed = pools, true
 	}
+}
+
+// reprieveMembers is reprieve for the pools of joined nodes, given their next policies.
+func (d *Draft) reprieveMembers(policies map[string]Policy) {
+	if !d.Joining.Begun() {
+		return
+	}
+	reprieves := map[string]claim.Reprieve{}
+	for _, pool := range d.Joining.Pools {
+		old, known := d.Policies[pool]
+		r, next := d.Joining.Reprieves[pool], policies[pool]
+		if known && next.enforced() && (!old.enforced() || next.TTL < old.TTL) {
+			if !old.enforced() {
+				r.IssuedAfter = time.Time{}
+			} else if !r.Until.After(d.now) {
+				r.IssuedAfter = d.now.Add(-old.TTL)
+			}
+			r.Until = d.now.Add(reprieve)
+		}
+		if r.Until.After(d.now) {
+			reprieves[pool] = r
+		}
+	}
+	d.Joining.Reprieves = reprieves
 }
 
 // mark returns k as of this draft.

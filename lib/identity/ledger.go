@@ -97,6 +97,8 @@ type Policy struct {
 	Narrow bool `json:"narrow,omitempty"`
 }
 
+func (p Policy) enforced() bool { return p.Hard && p.TTL > 0 }
+
 // Key names a holder: a full unit name, or a person's user name.
 type Key struct {
 	Kind Kind   `json:"kind"`

@@ -21,7 +21,12 @@ func (l *Ledger) Living(c claim.Copy) []claim.Member {
 
 // KnowMembers gives the draft the joined nodes, which keep their names from units,
 // and which a selector can then pick. Until it has, any node name may be a member's.
-func (d *Draft) KnowMembers(c claim.Copy) { d.members, d.knowsMembers = d.Living(c), true }
+func (d *Draft) KnowMembers(c claim.Copy) {
+	for _, m := range c.Members { // After a restore, some may be of generations that are lost.
+		d.outdo(max(m.Generation, m.Newest().Generation))
+	}
+	d.members, d.knowsMembers = d.Living(c), true
+}
 
 // AwaitsNames reports whether some unit asks for a name that it does not have.
 func (l *Ledger) AwaitsNames() bool { return slices.ContainsFunc(l.Holders, (*Holder).wantsAnother) }
@@ -46,6 +51,7 @@ func (l *Ledger) MemberRecords(members []claim.Member, now time.Time) iter.Seq[R
 		for _, m := range members {
 			h := holderOf(m, now)
 			for _, t := range h.Tokens {
+				t.Reprieve = l.Joining.Reprieves[m.Pool].For(t.Issued)
 				if !yield(Record{Holder: h, Token: t, Subject: t.Terms.Subject, Lifetime: l.lifetime(h, t)}) {
 					return
 				}

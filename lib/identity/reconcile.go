@@ -48,10 +48,11 @@ func (d *Draft) setPolicies(policyOf func(application string) Policy) {
 		return
 	}
 	for _, h := range d.Holders {
-		if next := policies[h.Application()]; h.Kind.Rotates() && next.Hard && next.TTL > 0 && next != d.Policies[h.Application()] {
+		if next := policies[h.Application()]; h.Kind.Rotates() && next.enforced() && next != d.Policies[h.Application()] {
 			d.reprieve(h, next.TTL)
 		}
 	}
+	d.reprieveMembers(policies)
 	d.Policies, d.changed = policies, true
 }
 

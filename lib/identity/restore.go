@@ -23,6 +23,22 @@ func (d *Draft) skipPast(lost uint64) {
 	}
 }
 
+// FromBackup is for a ledger of which any number of later generations may be lost.
+// Nodes that joined in those are still in etcd, and a revocation ends only what is
+// of an earlier generation. No ledger has yet reached the count of seconds since 1970.
+func (d *Draft) FromBackup() {
+	if d.Joining.Begun() {
+		d.outdo(uint64(d.now.Unix()))
+	}
+}
+
+// outdo makes the draft later than a generation.
+func (d *Draft) outdo(generation uint64) {
+	if generation > d.committed {
+		d.Generation, d.changed = max(d.Generation, generation+1), true
+	}
+}
+
 // TakeOwnReport is TakeReports for a revocation, which hears from no other
 // unit. It leaves a rollback for the next TakeReports to tell of.
 func (d *Draft) TakeOwnReport(unit string, r Report) {

@@ -58,10 +58,7 @@ func (r *Registrar) Review(tok token.Value) Standing {
 	s.Subject = identity.MemberSubject(*m, s.Role)
 	if v, ok := r.view(); ok && !v.ends(m) && !v.revoked(digest.ID) {
 		life := v.lifeIn(m.Pool)
-		s.State = v.stateOf(pair, life)
-		if life.hard && life.ttl > 0 {
-			s.Expires = pair.Issued.Add(life.ttl)
-		}
+		s.State, s.Expires = v.stateOf(pair, life), life.end(pair)
 	}
 	return s
 }
@@ -74,15 +71,14 @@ func (r *Registrar) Departed() []claim.Departure {
 }
 
 func (v view) stateOf(pair claim.Pair, l life) State {
-	late := l.ttl > 0 && v.now.Sub(pair.Issued) >= l.ttl
-	switch {
+	switch end := l.end(pair); {
 	case pair.Over(v.now):
 		return Revoked
-	case late && l.hard:
+	case !end.IsZero() && !v.now.Before(end):
 		return Expired
 	case !pair.Ends.IsZero():
 		return Retiring
-	case late:
+	case !l.hard && l.ttl > 0 && v.now.Sub(pair.Issued) >= l.ttl:
 		return Overdue
 	}
 	return Active

@@ -40,7 +40,8 @@ func TestABackupIsRestoredAsThePageSays(t *testing.T) {
 	p.next("relation-set")
 	c.WaitActive()
 	require.NoError(t, c.RealEtcd().Put(t.Context(), secretsInEtcd+"backed-up", snapshot))
-	assert.Contains(t, p.next("list-identities"), ann.Token.ID())
+	assert.Contains(t, p.next("role=user"), ann.Token.ID())
+	assert.NotContains(t, p.next("role=join"), ann.Token.ID())
 	p.next("add-unit")
 	c.WaitActive()
 

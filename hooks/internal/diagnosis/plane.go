@@ -20,6 +20,7 @@ func (f Feature) controlPlaneSteps(u *reactive.Unit) []step {
 		{"certificates valid for 30 days", on(reactive.With(model.Expiring, noneExpires))},
 		{"no unit lagging", on(reactive.With(ledger.Lagging, noneLags))},
 		{"no rotation waiting", on(reactive.With(ledger.Open, noRotationWaits))},
+		{"no token past its TTL", on(reactive.With(ledger.Open, noneIsOverdue))},
 		f.keyStep(u),
 	}
 }
@@ -68,6 +69,24 @@ func noRotationWaits(u *reactive.Unit, o ledger.Opened) error {
 	if len(waiting) > 0 {
 		return failure("new tokens are not yet in use by %s", "if that lasts, juju run %s diagnose unit=%s",
 			words.List(slices.Compact(waiting), words.InResult), u.Env.Unit, waiting[0])
+	}
+	return nil
+}
+
+func noneIsOverdue(u *reactive.Unit, o ledger.Opened) error {
+	var late []string
+	var selector string
+	for r := range ledger.Records(u, o.Ledger) {
+		if state := r.StateAt(u.Now()); r.Holder.Kind.Expires() || state != identity.Overdue && state != identity.Expired {
+			continue
+		}
+		late, selector = append(late, r.Holder.Name), "unit="+r.Holder.Name
+		if node, _ := r.Holder.Node(); r.Holder.Kind == identity.Member {
+			selector = "node=" + node
+		}
+	}
+	if len(late) > 0 {
+		return failure("no rotation has come in time for %s", "juju run %s diagnose %s", words.List(slices.Compact(late), words.InResult), u.Env.Unit, selector)
 	}
 	return nil
 }

@@ -75,7 +75,11 @@ func (o Opened) joining() identity.Joining {
 }
 
 func (o Opened) draft(u *reactive.Unit) *Draft {
-	return &Draft{Draft: o.Ledger.Without(nil, o.revoked).Edit(u.Now(), u.Rand), Last: o.Ledger, key: o.key, keyInJuju: o.keyInJuju}
+	d := o.Ledger.Without(nil, o.revoked).Edit(u.Now(), u.Rand)
+	if o.keyInJuju == nil { // Juju has no ledger.
+		d.FromBackup()
+	}
+	return &Draft{Draft: d, Last: o.Ledger, key: o.key, keyInJuju: o.keyInJuju}
 }
 
 // Open compares the ledger in Juju with the copy on disk.
