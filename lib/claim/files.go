@@ -26,28 +26,29 @@ type Policy struct {
 	// Barred picks, by Node or Pool, who may not join: those revoked with reissue=false.
 	Barred []Mark `json:"barred,omitempty"`
 	Roll   Roll   `json:"roll,omitzero"`
-	// These are the options token-ttl, token-expiry and rotation-overlap. The daemon
-	// lays the pools rules over them.
+	// These are the options token-ttl, token-expiry, rotation-overlap and pools. They
+	// are in one file, as half of a change to them could end a pool's tokens.
 	TTL     time.Duration `json:"ttl"`
 	Hard    bool          `json:"hard,omitempty"`
 	Overlap time.Duration `json:"overlap"`
+	Pools   string        `json:"pools,omitempty"`
 	// Reprieves are by pool.
 	Reprieves map[string]Reprieve `json:"reprieves,omitempty"`
 }
 
 // Reprieve is the time to renew that a stricter expiry leaves a pool's tokens.
 type Reprieve struct {
-	// IssuedAfter leaves out those that had expired already.
-	IssuedAfter time.Time `json:"issuedAfter,omitzero"`
-	Until       time.Time `json:"until"`
+	Until time.Time `json:"until"`
+	// TTL is the one that was enforced before, if any. No token outlives it.
+	TTL time.Duration `json:"ttl,omitempty"`
 }
 
-// For returns the time before which a token is not refused, or the zero time.
+// For returns the time before which a token is not refused.
 func (r Reprieve) For(issued time.Time) time.Time {
-	if issued.After(r.IssuedAfter) {
-		return r.Until
+	if due := issued.Add(r.TTL); r.TTL > 0 && due.Before(r.Until) {
+		return due
 	}
-	return time.Time{}
+	return r.Until
 }
 
 // Ends reports whether m is dead. A name may have come free in a later policy,

@@ -39,7 +39,8 @@ func (k Mark) Picks(m Member) bool {
 	return is(k.ID, m.ID) && is(k.Node, m.Node) && is(k.Pool, m.Pool) && is(k.JoinToken, m.JoinToken)
 }
 
-func (k Mark) ends(m Member) bool { return m.Generation < k.Generation && k.Picks(m) }
+// ends spares a later member, which an ID cannot pick.
+func (k Mark) ends(m Member) bool { return (m.Generation < k.Generation || k.ID != "") && k.Picks(m) }
 
 func (k Mark) outdates(m Member) bool { return m.Newest().Generation < k.Generation && k.Picks(m) }
 

@@ -19,7 +19,7 @@ func (s source) joinedTokens(tokens strangers, warnings io.Writer) map[string]li
 		return entries
 	}
 	members := webhook.NewStore(webhook.StoreConfig{
-		JoinedDir: s.beside(host.JoinedDir), PoolsFile: s.beside(host.PoolsFile), RevokedFiles: s.revocationFiles(),
+		JoinedDir: s.beside(host.JoinedDir), RevokedFiles: s.revocationFiles(),
 		Log: slog.New(slog.NewTextHandler(warnings, nil)),
 	}).Members()
 	uses, _ := webhook.ReadUsage(s.beside(host.UsageFile)) // describe has warned of it.

@@ -23,9 +23,8 @@ func TestIdentifyNamesTheTokensOfJoinedNodes(t *testing.T) {
 			Pairs: []claim.Pair{{Digests: claim.DigestsOf(tok(kubelet), tok(proxy)), Issued: joined}},
 		}
 	}
-	policy := claim.Policy{Generation: 1, TTL: time.Hour, Barred: []claim.Mark{{Node: "b"}}}
+	policy := claim.Policy{Generation: 1, TTL: time.Hour, Barred: []claim.Mark{{Node: "b"}}, Pools: "[{match: web, token-ttl: 0}, {match: gpu, token-expiry: hard}]"}
 	require.NoError(t, state.Record[claim.Policy]{Path: host.JoinedDir + "/" + claim.PolicyFile}.Save(machine, policy))
-	writeFile(t, machine.Path(host.PoolsFile), "[{match: web, token-ttl: 0}, {match: gpu, token-expiry: hard}]")
 	members := state.Record[claim.Copy]{Path: host.JoinedDir + "/" + claim.CopyFile}
 	require.NoError(t, members.Save(machine, claim.Copy{
 		Members: []claim.Member{

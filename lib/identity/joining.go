@@ -3,7 +3,6 @@ package identity
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/muster-charm/muster/lib/claim"
 )
@@ -47,7 +46,7 @@ func (l *Ledger) JoinPolicy() claim.Policy {
 	p := claim.Policy{
 		Generation: l.Generation, JoinTokens: map[string]claim.Terms{}, Units: map[string]string{},
 		Barred: l.Joining.Barred, Roll: l.Joining.Roll, TTL: l.Settings.TTL, Hard: l.Settings.Hard, Overlap: l.Settings.Overlap,
-		Reprieves: l.Joining.Reprieves,
+		Pools: l.Settings.Pools, Reprieves: l.Joining.Reprieves,
 	}
 	for _, node := range l.Nodes() {
 		p.Units[strings.ToLower(node.Name)] = node.Unit
@@ -70,6 +69,9 @@ func (d *Draft) TakeCopy(c claim.Copy) {
 		return
 	}
 	d.dateTombstones()
+	if d.awaitsEtcd(c) {
+		return
+	}
 	// A clock that ran ahead has left a watermark which ends every node that joins.
 	if d.Joining.Roll.Watermark.After(d.now) {
 		d.Joining.Roll.Watermark, d.changed = d.now.Add(-claim.Skew), true
@@ -85,6 +87,14 @@ func (d *Draft) TakeCopy(c claim.Copy) {
 		pools = append(pools, m.Pool)
 	}
 	d.setPools(pools)
+}
+
+// awaitsEtcd reports whether the ledger has been restored, and the etcd with its
+// members' claims has not. To go by the copy then would end them all.
+func (d *Draft) awaitsEtcd(c claim.Copy) bool {
+	return len(d.Joining.Roll.Listed) > 0 && d.now.Sub(d.RolledBack) < timeToRestoreEtcd &&
+		!slices.ContainsFunc(c.Members, func(m claim.Member) bool { return !m.Joined.After(d.RolledBack) }) &&
+		!slices.ContainsFunc(c.Departed, func(m claim.Departure) bool { return !m.Joined.After(d.RolledBack) })
 }
 
 // dateTombstones starts the time of each from when every unit is known to have
@@ -120,9 +130,9 @@ func (d *Draft) reprieveMembers(policies map[string]Policy) {
 		r, next := d.Joining.Reprieves[pool], policies[pool]
 		if known && next.enforced() && (!old.enforced() || next.TTL < old.TTL) {
 			if !old.enforced() {
-				r.IssuedAfter = time.Time{}
+				r.TTL = 0
 			} else if !r.Until.After(d.now) {
-				r.IssuedAfter = d.now.Add(-old.TTL)
+				r.TTL = old.TTL
 			}
 			r.Until = d.now.Add(reprieve)
 		}

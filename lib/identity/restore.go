@@ -10,6 +10,8 @@ const (
 	// timeToRestate is how long units have to write their requests again, after
 	// a restore of Juju's data has put older ones back.
 	timeToRestate = 10 * time.Minute
+	// timeToRestoreEtcd is how long a restored ledger waits for its joined nodes' claims.
+	timeToRestoreEtcd = 7 * 24 * time.Hour
 	// maxFormer is how many of a unit's former names are remembered.
 	maxFormer = 8
 )
@@ -24,18 +26,11 @@ func (d *Draft) skipPast(lost uint64) {
 }
 
 // FromBackup is for a ledger of which any number of later generations may be lost.
-// Nodes that joined in those are still in etcd, and a revocation ends only what is
-// of an earlier generation. No ledger has yet reached the count of seconds since 1970.
+// Nodes that joined in those are still in etcd, and a mark picks only what is of an
+// earlier generation. No ledger counts its way up to the seconds since 1970.
 func (d *Draft) FromBackup() {
 	if d.Joining.Begun() {
-		d.outdo(uint64(d.now.Unix()))
-	}
-}
-
-// outdo makes the draft later than a generation.
-func (d *Draft) outdo(generation uint64) {
-	if generation > d.committed {
-		d.Generation, d.changed = max(d.Generation, generation+1), true
+		d.Generation, d.changed = max(d.Generation, uint64(d.now.Unix())), true
 	}
 }
 

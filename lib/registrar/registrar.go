@@ -22,9 +22,8 @@ import (
 // Config is what a Registrar goes by. Each function returns what holds now.
 type Config struct {
 	// Policy and Keys return nil until the hooks have written them.
-	Policy func() *claim.Policy
+	Policy func() (*claim.Policy, pools.Rules)
 	Keys   func() *claim.Keys
-	Rules  func() pools.Rules
 	// Revoked returns a test of whether the revocation files have an id.
 	Revoked func() func(id string) bool
 	// Taken reports whether a token of the ledger has an id.
@@ -77,11 +76,11 @@ type view struct {
 // view returns false while the cluster has had no join token. Its keys may be nil.
 func (r *Registrar) view() (view, bool) {
 	c := r.config
-	policy := c.Policy()
+	policy, rules := c.Policy()
 	if policy == nil {
 		return view{}, false
 	}
-	return view{policy, c.Keys(), c.Rules(), c.Revoked(), c.Taken, c.Now().UTC()}, true
+	return view{policy, c.Keys(), rules, c.Revoked(), c.Taken, c.Now().UTC()}, true
 }
 
 // ends reports whether the hooks have ended m.

@@ -61,8 +61,7 @@ func newWorld(t require.TestingT, daemons int) *world {
 
 func (w *world) newDaemon(saved claim.Copy) *daemon {
 	d := &daemon{Registrar: New(Config{
-		Policy: func() *claim.Policy { return &w.policy }, Keys: func() *claim.Keys { return &w.keys },
-		Rules:   func() pools.Rules { return w.rules },
+		Policy: func() (*claim.Policy, pools.Rules) { return &w.policy, w.rules }, Keys: func() *claim.Keys { return &w.keys },
 		Revoked: func() func(string) bool { return func(id string) bool { return w.revoked[id] } },
 		Taken:   func(id string) bool { return id == gpuToken },
 		Now:     func() time.Time { return w.now }, Log: slog.New(slog.DiscardHandler),

@@ -22,10 +22,13 @@ func (s *Store) newRegistrar() *registrar.Registrar {
 		}
 		return filepath.Join(s.config.JoinedDir, name)
 	}
+	policy := watchParsed(s, in(claim.PolicyFile), parsePolicy)
 	return registrar.New(registrar.Config{
-		Policy: watchParsed(s, in(claim.PolicyFile), parseJSON[claim.Policy]).get,
-		Keys:   watchParsed(s, in(claim.KeysFile), parseJSON[claim.Keys]).get,
-		Rules:  watchParsed(s, s.config.PoolsFile, func(text []byte) (pools.Rules, error) { return pools.Parse(string(text)) }).get,
+		Policy: func() (*claim.Policy, pools.Rules) {
+			p := policy.get()
+			return p.Policy, p.rules
+		},
+		Keys: watchParsed(s, in(claim.KeysFile), parseJSON[claim.Keys]).get,
 		Revoked: func() func(string) bool {
 			dead := s.currentRevocations()
 			return func(id string) bool { return anyHas(dead, id, token.Hash{}) }
@@ -34,6 +37,19 @@ func (s *Store) newRegistrar() *registrar.Registrar {
 		CopyFile: in(claim.CopyFile), Kubeconfig: s.config.Kubeconfig,
 		Sized: s.config.Joined, Now: s.config.Now, Log: s.config.Log,
 	})
+}
+
+// joinPolicy is a policy with its rules parsed.
+type joinPolicy struct {
+	*claim.Policy
+	rules pools.Rules
+}
+
+func parsePolicy(text []byte) (p joinPolicy, err error) {
+	if p.Policy, err = parseJSON[claim.Policy](text); err == nil {
+		p.rules, _ = pools.Parse(p.Pools) // Only valid rules are stored, and none may hold up a revocation.
+	}
+	return p, err
 }
 
 // watchParsed keeps the last good value while a file is gone or damaged.

@@ -49,3 +49,20 @@ func TestAStricterExpiryLeavesJoinedNodesTimeToRenew(t *testing.T) {
 		})
 	}
 }
+
+func TestAPoolThatARuleSparesIsNeverHeldToTheNewOptions(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Mode: cluster.Full, Config: map[string]string{"token-ttl": "30d"}}, 0)
+	cp, old := r.Leader(), r.member("web", "old", r.invite(juju.Params{"pool": "web"}))
+	old.Pairs[0].Issued = r.Now().Add(-10 * day)
+	r.daemonsSee(old)
+	cp.Host.BeforeStep = func(string, string) error {
+		assert.False(t, r.ends(cp, old), "while a hook writes")
+		return nil
+	}
+	r.App.SetConfig(map[string]string{"token-ttl": "1d", "token-expiry": "hard", "pools": "[{match: web, token-ttl: 30d, token-expiry: soft}]"})
+	r.Settle()
+	assert.True(t, r.joinPolicy(cp).Hard)
+	r.Advance(time.Hour)
+	assert.False(t, r.ends(cp, old))
+}

@@ -76,7 +76,7 @@ func (o Opened) joining() identity.Joining {
 
 func (o Opened) draft(u *reactive.Unit) *Draft {
 	d := o.Ledger.Without(nil, o.revoked).Edit(u.Now(), u.Rand)
-	if o.keyInJuju == nil { // Juju has no ledger.
+	if foreign := o.Ledger.Model != u.Env.ModelUUID || o.Ledger.Holder(OwnKey(u)) == nil; o.rolledBack && foreign {
 		d.FromBackup()
 	}
 	return &Draft{Draft: d, Last: o.Ledger, key: o.key, keyInJuju: o.keyInJuju}

@@ -90,6 +90,9 @@ func (f Feature) serve(u *reactive.Unit, o Opened, lagging []string) error {
 
 func (f Feature) project(u *reactive.Unit, o Opened, lagging []string) (_ projection, err error) {
 	p := projection{from: o, ledger: o.Alive(), lagging: lagging}
+	if _, err := u.Host.WriteFile(host.PoolsFile, []byte(p.ledger.Settings.Pools), 0o600); err != nil {
+		return projection{}, cannotServe(err)
+	}
 	file := p.render()
 	if !u.Host.Holds(host.TokenFile, file.content, 0o600) && !asLastWritten(u, o) {
 		if p.added, err = f.rescueEdits(u, o, p.ledger, file.omittedIDs()); err != nil {
@@ -173,10 +176,6 @@ func (file rendering) omittedIDs() map[string]bool {
 // write puts the guard in place before the token file: it alone ends a token.
 func (p projection) write(u *reactive.Unit, file rendering) error {
 	if err := tellDaemon(u, p.ledger); err != nil {
-		return cannotServe(err)
-	}
-	// A stricter rule must not reach the daemon before the reprieve that goes with it.
-	if _, err := u.Host.WriteFile(host.PoolsFile, []byte(p.ledger.Settings.Pools), 0o600); err != nil {
 		return cannotServe(err)
 	}
 	guard := webhook.Guard{Generation: p.ledger.Generation, Revoked: p.ledger.Revoked, Lagging: p.lagging}
