@@ -16,8 +16,9 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 JOBS ?= $(shell expr $$(nproc) + 2)
 GOTEST = GOGC=1000 GOMEMLIMIT=2GiB $(GO) test -vet=off -parallel $(JOBS)
 TESTFLAGS ?=
-# Packages start in the order given, and a long one must not be left for last.
-LONGEST := ./tests/e2e ./tests/scenario ./tests/bench ./tests/demo ./tests/model
+# Packages start in the order given. A long one must not be left for last, and those
+# that mostly wait go beside the scenarios, which can fill the cores.
+LONGEST := ./tests/e2e ./tests/scenario ./tests/demo ./lib/webhook ./tests/cluster ./tests/bench ./tests/model
 
 LINT_VERSION := 2.12.2
 LINT := $(CACHE)/lint/bin/golangci-lint
