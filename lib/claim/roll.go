@@ -29,8 +29,10 @@ type Mark struct {
 	JoinToken string `json:"joinToken,omitempty"`
 	// Generation is the first to have the mark. What a daemon admits once it knows
 	// that generation is spared, whatever the clocks say.
-	Generation uint64    `json:"generation"`
-	At         time.Time `json:"at"`
+	Generation uint64 `json:"generation"`
+	// Made is when that was. At moves on to when every unit is known to have it.
+	Made time.Time `json:"made,omitzero"`
+	At   time.Time `json:"at"`
 }
 
 // Picks reports whether m matches the mark, whenever it joined.
@@ -41,6 +43,12 @@ func (k Mark) Picks(m Member) bool {
 
 // ends spares a later member, which an ID cannot pick.
 func (k Mark) ends(m Member) bool { return (m.Generation < k.Generation || k.ID != "") && k.Picks(m) }
+
+// Misses reports whether the mark was meant for m, and does not end it. After a
+// restore, m may be of a generation that the ledger has lost.
+func (k Mark) Misses(m Member) bool {
+	return k.Picks(m) && !k.ends(m) && m.Joined.Add(Skew).Before(k.Made)
+}
 
 func (k Mark) outdates(m Member) bool { return m.Newest().Generation < k.Generation && k.Picks(m) }
 

@@ -89,12 +89,12 @@ func (d *Draft) TakeCopy(c claim.Copy) {
 	d.setPools(pools)
 }
 
-// awaitsEtcd reports whether the ledger has been restored, and the etcd with its
-// members' claims has not. To go by the copy then would end them all.
+// awaitsEtcd reports whether the ledger has come from a backup, and the etcd with
+// its members' claims has yet to. To go by the copy then would end them all.
 func (d *Draft) awaitsEtcd(c claim.Copy) bool {
-	return len(d.Joining.Roll.Listed) > 0 && d.now.Sub(d.RolledBack) < timeToRestoreEtcd &&
-		!slices.ContainsFunc(c.Members, func(m claim.Member) bool { return !m.Joined.After(d.RolledBack) }) &&
-		!slices.ContainsFunc(c.Departed, func(m claim.Departure) bool { return !m.Joined.After(d.RolledBack) })
+	return d.now.Sub(d.Recovered) < timeToRestoreEtcd &&
+		!slices.ContainsFunc(c.Members, func(m claim.Member) bool { return m.Joined.Before(d.Recovered) }) &&
+		!slices.ContainsFunc(c.Departed, func(m claim.Departure) bool { return m.Joined.Before(d.Recovered) })
 }
 
 // dateTombstones starts the time of each from when every unit is known to have
@@ -145,7 +145,7 @@ func (d *Draft) reprieveMembers(policies map[string]Policy) {
 
 // mark returns k as of this draft.
 func (d *Draft) mark(k claim.Mark) claim.Mark {
-	k.Generation, k.At, d.changed = d.Generation, d.now, true
+	k.Generation, k.Made, k.At, d.changed = d.Generation, d.now, d.now, true
 	return k
 }
 

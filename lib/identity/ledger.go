@@ -31,6 +31,8 @@ type Ledger struct {
 	RolledBack time.Time `json:"rolled-back,omitzero"`
 	// RollbackUntold says that a revocation found that, and did nothing about it.
 	RollbackUntold bool `json:"rollback-untold,omitempty"`
+	// Recovered is when a ledger with joined nodes last came from a backup.
+	Recovered time.Time `json:"recovered,omitzero"`
 
 	ClusterName string `json:"cluster-name"`
 	// Keys are the keys that Muster makes. Format 1 has only ServiceAccountKey: see Keyring.

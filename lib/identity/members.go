@@ -22,21 +22,19 @@ func (l *Ledger) Living(c claim.Copy) []claim.Member {
 // KnowMembers gives the draft the joined nodes, which keep their names from units,
 // and which a selector can then pick. Until it has, any node name may be a member's.
 func (d *Draft) KnowMembers(c claim.Copy) {
-	d.members, d.knowsMembers = d.Living(c), true
-	d.members = slices.DeleteFunc(d.members, func(m claim.Member) bool {
-		meant := func(k claim.Mark) bool { return k.Picks(m) && m.Joined.Before(k.At) }
-		return slices.ContainsFunc(d.Joining.Roll.Tombstones, meant) && d.endIfAhead(m)
-	})
+	d.members, d.knowsMembers = nil, true
+	for _, m := range d.Living(c) {
+		if slices.ContainsFunc(d.Joining.Roll.Tombstones, func(k claim.Mark) bool { return k.Misses(m) }) {
+			d.endByID(m)
+		} else {
+			d.members = append(d.members, m)
+		}
+	}
 }
 
-// endIfAhead gives a member a tombstone of its own if no other can end it: after a
-// restore, it may be of a generation that the ledger has lost. It reports whether it did.
-func (d *Draft) endIfAhead(m claim.Member) bool {
-	if m.Generation < d.Generation {
-		return false
-	}
+// endByID ends a member whatever its generation.
+func (d *Draft) endByID(m claim.Member) {
 	d.Joining.Roll.Tombstones = append(slices.Clip(d.Joining.Roll.Tombstones), d.mark(claim.Mark{ID: m.ID}))
-	return true
 }
 
 // AwaitsNames reports whether some unit asks for a name that it does not have.
@@ -170,7 +168,9 @@ func (d *Draft) revokeMembers(k claim.Mark, reissue bool, reason string, out *Ou
 		if !k.Picks(m) {
 			return false
 		}
-		d.endIfAhead(m)
+		if m.Generation >= k.Generation { // A restore has lost that generation.
+			d.endByID(m)
+		}
 		h := holderOf(m, d.now)
 		for _, t := range h.Tokens {
 			d.record(Revoked, h, t, reason)

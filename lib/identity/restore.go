@@ -30,7 +30,7 @@ func (d *Draft) skipPast(lost uint64) {
 // earlier generation. No ledger counts its way up to the seconds since 1970.
 func (d *Draft) FromBackup() {
 	if d.Joining.Begun() {
-		d.Generation, d.changed = max(d.Generation, uint64(d.now.Unix())), true
+		d.Generation, d.Recovered, d.changed = max(d.Generation, uint64(d.now.Unix())), d.now, true
 	}
 }
 

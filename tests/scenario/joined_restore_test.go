@@ -2,21 +2,24 @@ package scenario_test
 
 import (
 	"fmt"
+	"path"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-charm/muster/lib/audit"
 	"github.com/muster-charm/muster/lib/claim"
+	"github.com/muster-charm/muster/lib/host"
 	"github.com/muster-charm/muster/lib/token"
 	"github.com/muster-charm/muster/tests/cluster"
 	"github.com/muster-charm/muster/tests/juju"
 )
 
-// joinLate has a node join after a backup of the ledger and many more generations.
-func (r rig) joinLate(with token.Value) claim.Member {
-	for i := range 20 {
+// joinLate has a node join after some more generations of the ledger.
+func (r rig) joinLate(with token.Value, generations int) claim.Member {
+	for i := range generations {
 		r.act("user-create", juju.Params{"name": fmt.Sprint("person-", i)})
 	}
 	return r.member("web", "late", with)
@@ -37,7 +40,7 @@ func TestANodeThatJoinedAfterTheBackupCanBeRevokedAfterTheRestore(t *testing.T) 
 	lost := newRig(t, cluster.Options{Mode: cluster.Full, Seed: 1}, 0)
 	tok := lost.invite(juju.Params{"pool": "web"})
 	backup := lost.Leader().ReadFile(ledgerCopy)
-	late := lost.joinLate(tok)
+	late := lost.joinLate(tok, 20)
 
 	r := restoreElsewhere(t, lost, backup)
 	r.act("revoke-tokens", juju.Params{"joined-with": tok.ID()}) // The daemon has yet to see the old etcd.
@@ -49,45 +52,73 @@ func TestJoinedNodesOutlastTheWaitForEtcdsSnapshot(t *testing.T) {
 	t.Parallel()
 	lost := newRig(t, cluster.Options{Mode: cluster.Full, Seed: 1}, 0)
 	tok := lost.invite(juju.Params{"pool": "web"})
-	old := lost.member("web", "old", tok)
+	beforeItJoined, old := lost.Leader().ReadFile(ledgerCopy), lost.member("web", "old", tok)
 	lost.daemonsSee(old)
 	lost.UpdateStatus()
-	backup := lost.Leader().ReadFile(ledgerCopy)
+	listingIt := lost.Leader().ReadFile(ledgerCopy)
 
-	for wait, ended := range map[time.Duration]bool{6 * day: false, 7 * day: true} {
-		r := restoreElsewhere(t, lost, backup)
-		r.Advance(wait)
+	for name, c := range map[string]struct {
+		backup []byte
+		wait   time.Duration
+		ended  bool
+	}{
+		"the backup lists it":   {listingIt, 6 * day, false},
+		"the backup lists none": {beforeItJoined, 6 * day, false},
+		"too late":              {listingIt, 7 * day, true},
+	} {
+		r := restoreElsewhere(t, lost, c.backup)
+		r.Advance(c.wait)
 		fresh := r.member("web", "fresh", tok)
 		r.daemonsSee(fresh) // This etcd is a new one.
 		r.UpdateStatus()
 		r.daemonsSee(old, fresh)
 		r.UpdateStatus()
-		assert.Equal(t, ended, r.ends(r.Leader(), old), wait)
-		assert.Contains(t, r.joinPolicy(r.Leader()).Roll.Listed, fresh.ID, wait)
+		assert.Equal(t, c.ended, r.ends(r.Leader(), old), name)
+		assert.Contains(t, r.joinPolicy(r.Leader()).Roll.Listed, fresh.ID, name)
+	}
+}
+
+// backUpJujuAndDisk returns a restore that leaves a lone unit no sign of it.
+func (r rig) backUpJujuAndDisk() (restore func()) {
+	cp, inJuju, files := r.Leader(), r.Snapshot(), map[string][]byte{}
+	for _, file := range []string{ledgerCopy, host.AuditFile, path.Join(path.Dir(host.AuditFile), audit.HeadFile)} {
+		files[file] = cp.ReadFile(file)
+	}
+	return func() {
+		r.Restore(inJuju)
+		for file, content := range files {
+			cp.WriteFile(file, content)
+		}
 	}
 }
 
 func TestANodeCanBeRevokedAfterARestoreThatNobodyCanTell(t *testing.T) {
 	t.Parallel()
-	for name, seenFirst := range map[string]bool{"the daemon has seen it": true, "the daemon sees it later": false} {
+	for name, c := range map[string]struct {
+		seenFirst       bool
+		lostGenerations int
+	}{
+		"the daemon has seen it":                       {true, 20},
+		"the daemon sees it later":                     {false, 20},
+		"the ledger has passed its generation by then": {false, 1},
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, cluster.Options{Mode: cluster.Full}, 0)
 			cp, tok := r.Leader(), r.invite(juju.Params{"pool": "web"})
-			inJuju, onDisk := r.Snapshot(), cp.ReadFile(ledgerCopy)
-			late := r.joinLate(tok)
-			r.Advance(time.Minute)
-			r.Restore(inJuju)
-			cp.WriteFile(ledgerCopy, onDisk)
+			restore := r.backUpJujuAndDisk()
+			late := r.joinLate(tok, c.lostGenerations)
+			r.Advance(time.Hour)
+			restore()
 			r.Settle()
-			if seenFirst {
+			if c.seenFirst {
 				r.daemonsSee(late)
 				require.False(t, r.ends(cp, late))
 			}
 
 			r.act("revoke-tokens", juju.Params{"node": "late"})
 			r.daemonsSee(late)
-			if !seenFirst {
+			if !c.seenFirst {
 				r.UpdateStatus()
 			}
 			assert.True(t, r.ends(cp, late))
@@ -99,4 +130,19 @@ func TestANodeCanBeRevokedAfterARestoreThatNobodyCanTell(t *testing.T) {
 			assert.False(t, r.ends(cp, again), "the machine can join again")
 		})
 	}
+}
+
+func TestARestoredRevocationSparesTheNodesThatJoinedAfterIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, cluster.Options{Mode: cluster.Full}, 0)
+	cp, tok := r.Leader(), r.invite(juju.Params{"pool": "web"})
+	r.act("revoke-tokens", juju.Params{"node": "late"})
+	restore := r.backUpJujuAndDisk()
+	late := r.joinLate(tok, 20)
+	r.Advance(day)
+	restore()
+	r.daemonsSee(late)
+	r.UpdateStatus()
+	r.UpdateStatus()
+	assert.False(t, r.ends(cp, late))
 }
