@@ -41,7 +41,7 @@ func (k Mark) Picks(m Member) bool {
 	return is(k.ID, m.ID) && is(k.Node, m.Node) && is(k.Pool, m.Pool) && is(k.JoinToken, m.JoinToken)
 }
 
-// ends spares a later member, which an ID cannot pick.
+// ends spares a machine that has joined again. That has a new ID, so a mark by ID needs no generation.
 func (k Mark) ends(m Member) bool { return (m.Generation < k.Generation || k.ID != "") && k.Picks(m) }
 
 // Misses reports whether the mark was meant for m, and does not end it. After a
