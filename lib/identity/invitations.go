@@ -91,7 +91,7 @@ func (d *Draft) joinToken(h *Holder, value Stored, state State) Token {
 // is left to expire, as a machine may be booting with it. A lagging unit is not
 // waited for: the Secret would be left with no token that works anywhere.
 func (d *Draft) renewJoinToken(h *Holder, served uint64) {
-	d.drop(h, Retired, "it expired", func(t Token) bool { return t.State != Active && d.lifetime(h, t).expired(d.now) })
+	d.drop(h, Retired, "it expired", func(t Token) bool { return t.State != Active && d.lifetime(h, t).Expired(d.now) })
 	if h.Invitation.Secret == "" {
 		return
 	}
@@ -145,11 +145,11 @@ func (l *Ledger) EndingJoinTokens(now time.Time) []Record {
 			continue
 		}
 		r := Record{Holder: h, Token: t, Subject: t.Terms.Subject, Lifetime: l.lifetime(h, t)}
-		canGrow[h.Application()] = canGrow[h.Application()] || !r.expired(now)
+		canGrow[h.Application()] = canGrow[h.Application()] || !r.Expired(now)
 		// The leader's next hook replaces one that has a Secret.
 		if late := now.Add(-h.Invitation.TTL / 4); t.halfOver(late) || h.Invitation.Secret == "" && t.halfOver(now) {
 			ending = append(ending, r)
 		}
 	}
-	return slices.DeleteFunc(ending, func(r Record) bool { return r.expired(now) && canGrow[r.Holder.Application()] })
+	return slices.DeleteFunc(ending, func(r Record) bool { return r.Expired(now) && canGrow[r.Holder.Application()] })
 }

@@ -23,18 +23,24 @@ func (l *Ledger) Living(c claim.Copy) []claim.Member {
 // and which a selector can then pick. Until it has, any node name may be a member's.
 func (d *Draft) KnowMembers(c claim.Copy) {
 	d.members, d.knowsMembers = nil, true
+	var missed []claim.Member
 	for _, m := range d.Living(c) {
 		if slices.ContainsFunc(d.Joining.Roll.Tombstones, func(k claim.Mark) bool { return k.Misses(m) }) {
-			d.endByID(m)
+			missed = append(missed, m)
 		} else {
 			d.members = append(d.members, m)
 		}
 	}
+	d.endByID(missed)
 }
 
-// endByID ends a member whatever its generation.
-func (d *Draft) endByID(m claim.Member) {
-	d.Joining.Roll.Tombstones = append(slices.Clip(d.Joining.Roll.Tombstones), d.mark(claim.Mark{ID: m.ID}))
+// endByID ends members whatever their generation.
+func (d *Draft) endByID(members []claim.Member) {
+	tombstones := slices.Clip(d.Joining.Roll.Tombstones)
+	for _, m := range members {
+		tombstones = append(tombstones, d.mark(claim.Mark{ID: m.ID}))
+	}
+	d.Joining.Roll.Tombstones = tombstones
 }
 
 // AwaitsNames reports whether some unit asks for a name that it does not have.
@@ -164,12 +170,13 @@ func (d *Draft) revokeMembers(k claim.Mark, reissue bool, reason string, out *Ou
 		d.Joining.Barred = barred[max(0, len(barred)-MaxBarredNodes):]
 	}
 	out.Members = true
+	var missed []claim.Member
 	d.members = slices.DeleteFunc(d.members, func(m claim.Member) bool {
 		if !k.Picks(m) {
 			return false
 		}
 		if m.Generation >= k.Generation { // A restore has lost that generation.
-			d.endByID(m)
+			missed = append(missed, m)
 		}
 		h := holderOf(m, d.now)
 		for _, t := range h.Tokens {
@@ -179,6 +186,7 @@ func (d *Draft) revokeMembers(k claim.Mark, reissue bool, reason string, out *Ou
 		out.count(h, len(h.Tokens))
 		return true
 	})
+	d.endByID(missed)
 }
 
 // rotateMembers makes the tokens of those that k picks due. If it names a node, that may join again.

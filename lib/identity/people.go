@@ -46,7 +46,7 @@ func (d *Draft) CreateUser(name string, g Access) (Token, error) {
 		}
 	}
 	if h := d.Holder(Key{Person, name}); h != nil {
-		if slices.ContainsFunc(h.Tokens, func(t Token) bool { return !d.lifetime(h, t).expired(d.now) }) {
+		if slices.ContainsFunc(h.Tokens, func(t Token) bool { return !d.lifetime(h, t).Expired(d.now) }) {
 			return Token{}, errors.Errorf("cannot create user %s: it exists; run user-delete first", quote(name))
 		}
 		d.drop(h, Retired, "it expired", everyToken)
@@ -69,7 +69,7 @@ func (d *Draft) RotateUser(name string, ttl *time.Duration, reason string) (Toke
 	if h == nil {
 		return Token{}, 0, errors.Errorf("cannot rotate user %s: %s", quote(name), d.choiceOfPeople())
 	}
-	working := slices.DeleteFunc(slices.Clone(h.Tokens), func(t Token) bool { return d.lifetime(h, t).expired(d.now) })
+	working := slices.DeleteFunc(slices.Clone(h.Tokens), func(t Token) bool { return d.lifetime(h, t).Expired(d.now) })
 	terms, err := successorOf(working)
 	if err != nil {
 		return Token{}, 0, errors.Annotatef(err, "cannot rotate user %s", quote(name))

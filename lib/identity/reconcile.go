@@ -61,7 +61,7 @@ func (d *Draft) setPolicies(policyOf func(application string) Policy) {
 func (d *Draft) reprieve(h *Holder, ttl time.Duration) {
 	for i, t := range h.Tokens {
 		until := d.now.Add(reprieve)
-		if old := d.lifetime(h, t); old.expired(until) {
+		if old := d.lifetime(h, t); old.Expired(until) {
 			until = old.Due
 		}
 		if until.After(t.Issued.Add(ttl)) {
@@ -96,7 +96,7 @@ func (d *Draft) publish(h *Holder, all, prompt uint64) {
 		needed, reason := max(t.Born, d.PoolsSince), "every control-plane unit accepts it"
 		old := h.find(t.Role, Active)
 		if all < needed {
-			if prompt < needed || (old != nil && !d.lifetime(h, *old).expired(d.now)) {
+			if prompt < needed || (old != nil && !d.lifetime(h, *old).Expired(d.now)) {
 				continue
 			}
 			reason = "every control-plane unit that is not lagging accepts it"

@@ -33,9 +33,9 @@ func (l *Ledger) Records() iter.Seq[Record] {
 // StateAt returns the token's state at a time.
 func (r Record) StateAt(now time.Time) State {
 	switch {
-	case r.expired(now):
+	case r.Expired(now):
 		return Expired
-	case r.over(now):
+	case r.Over(now):
 		return Overdue
 	}
 	return r.State

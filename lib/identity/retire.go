@@ -53,10 +53,10 @@ func (d *Draft) retire(h *Holder, all disuse) {
 	d.drop(h, Retired, "its successor is in use", func(t Token) bool { return !t.Seen.IsZero() && overlapped(t, t.Seen) })
 	// A person fetches a successor by hand, so disuse of the old token proves nothing.
 	if h.Kind.Expires() {
-		d.drop(h, Retired, "it expired", func(t Token) bool { return d.lifetime(h, t).expired(d.now.Add(-expiredKept)) })
+		d.drop(h, Retired, "it expired", func(t Token) bool { return d.lifetime(h, t).Expired(d.now.Add(-expiredKept)) })
 		return
 	}
-	d.drop(h, Retired, "it expired", func(t Token) bool { return t.State != Active && d.lifetime(h, t).expired(d.now) })
+	d.drop(h, Retired, "it expired", func(t Token) bool { return t.State != Active && d.lifetime(h, t).Expired(d.now) })
 	// The stock charm's tokens may have been used before anyone kept count.
 	d.drop(h, Retired, "it was never used", func(t Token) bool {
 		return (t.Terms == nil || t.Taken) && overlapped(t, t.Replaced) && all.unused[t.ID()] == all.units

@@ -46,7 +46,7 @@ func (d *Draft) Leave(leave bool) {
 func (d *Draft) DropExpired() int {
 	dropped := 0
 	for _, h := range d.Holders {
-		dropped += d.drop(h, Retired, "it expired", func(t Token) bool { return d.lifetime(h, t).expired(d.now) })
+		dropped += d.drop(h, Retired, "it expired", func(t Token) bool { return d.lifetime(h, t).Expired(d.now) })
 	}
 	return dropped
 }

@@ -146,23 +146,29 @@ func (life Lifetime) Expires() time.Time {
 	return time.Time{}
 }
 
-func (life Lifetime) over(now time.Time) bool {
+// Over reports whether the token's time is up, enforced or not.
+func (life Lifetime) Over(now time.Time) bool {
 	return !life.Due.IsZero() && !now.Before(life.Due)
 }
 
-func (life Lifetime) expired(now time.Time) bool { return life.Enforced && life.over(now) }
+// Expired reports whether the token is refused for its age.
+func (life Lifetime) Expired(now time.Time) bool { return life.Enforced && life.Over(now) }
 
 func (l *Ledger) lifetime(h *Holder, t Token) Lifetime {
 	if h.Kind.Expires() {
 		return Lifetime{Due: t.Terms.Expires, Enforced: true}
 	}
-	policy := l.Policies[h.Application()]
-	if policy.TTL == 0 {
+	return l.Policies[h.Application()].Lifetime(t.Issued, t.Reprieve)
+}
+
+// Lifetime returns that of a pool's token, which is not refused before reprieve.
+func (p Policy) Lifetime(issued, reprieve time.Time) Lifetime {
+	if p.TTL == 0 {
 		return Lifetime{}
 	}
-	due := t.Issued.Add(policy.TTL)
-	if policy.Hard && t.Reprieve.After(due) {
-		due = t.Reprieve
+	due := issued.Add(p.TTL)
+	if p.Hard && reprieve.After(due) {
+		due = reprieve
 	}
-	return Lifetime{Due: due, Enforced: policy.Hard}
+	return Lifetime{Due: due, Enforced: p.Hard}
 }

@@ -53,7 +53,7 @@ func (r *Registrar) CheckIn(bearer string, old claim.Claim, spec claim.Spec) (st
 			m.Serial++
 			status = claim.Status{Member: m, Daemon: r.name, Stamp: v.keys.Active.Stamp(m)}
 		}
-		ttl := v.lifeIn(m.Pool).ttl
+		ttl := v.lifeIn(m.Pool).TTL
 		status.Due = ttl > 0 && v.now.Sub(m.Newest().Issued) >= ttl/2 || v.Roll.Outdates(m)
 		return nil
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/muster-charm/muster/lib/claim"
+	"github.com/muster-charm/muster/lib/identity"
 	"github.com/muster-charm/muster/lib/pools"
 )
 
@@ -88,30 +89,21 @@ func (v view) ends(m *claim.Member) bool { return v.Ends(*m) || v.revoked(m.ID) 
 
 // life is how long a pool's tokens are meant to last, and whether that is enforced.
 type life struct {
-	ttl      time.Duration
-	hard     bool
+	identity.Policy
 	reprieve claim.Reprieve
 }
 
-// end returns the time from which a pair is refused for its age, or the zero time.
-func (l life) end(pair claim.Pair) time.Time {
-	if !l.hard || l.ttl == 0 {
-		return time.Time{}
-	}
-	due := pair.Issued.Add(l.ttl)
-	if until := l.reprieve.For(pair.Issued); until.After(due) {
-		return until
-	}
-	return due
+func (l life) of(pair claim.Pair) identity.Lifetime {
+	return l.Lifetime(pair.Issued, l.reprieve.For(pair.Issued))
 }
 
 func (v view) lifeIn(pool string) life {
-	l, rule := life{v.TTL, v.Hard, v.Reprieves[pool]}, v.rules.For(pool)
+	l, rule := life{identity.Policy{TTL: v.TTL, Hard: v.Hard}, v.Reprieves[pool]}, v.rules.For(pool)
 	if rule.TTL != nil {
-		l.ttl = *rule.TTL
+		l.TTL = *rule.TTL
 	}
 	if rule.Hard != nil {
-		l.hard = *rule.Hard
+		l.Hard = *rule.Hard
 	}
 	return l
 }

@@ -58,7 +58,7 @@ func (r *Registrar) Review(tok token.Value) Standing {
 	s.Subject = identity.MemberSubject(*m, s.Role)
 	if v, ok := r.view(); ok && !v.ends(m) && !v.revoked(digest.ID) {
 		life := v.lifeIn(m.Pool)
-		s.State, s.Expires = v.stateOf(pair, life), life.end(pair)
+		s.State, s.Expires = v.stateOf(pair, life), life.of(pair).Expires()
 	}
 	return s
 }
@@ -71,14 +71,14 @@ func (r *Registrar) Departed() []claim.Departure {
 }
 
 func (v view) stateOf(pair claim.Pair, l life) State {
-	switch end := l.end(pair); {
+	switch lifetime := l.of(pair); {
 	case pair.Over(v.now):
 		return Revoked
-	case !end.IsZero() && !v.now.Before(end):
+	case lifetime.Expired(v.now):
 		return Expired
 	case !pair.Ends.IsZero():
 		return Retiring
-	case !l.hard && l.ttl > 0 && v.now.Sub(pair.Issued) >= l.ttl:
+	case lifetime.Over(v.now):
 		return Overdue
 	}
 	return Active

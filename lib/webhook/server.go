@@ -38,6 +38,8 @@ const (
 // Config describes a Server. Only TokenFile is required.
 type Config struct {
 	StoreConfig
+	// PoolsFile holds the pools rules. Without it, /admit is not served.
+	PoolsFile string
 	// CertFile and KeyFile are the TLS key pair. Without them it serves HTTP.
 	CertFile, KeyFile string
 	// ForwardFile holds the URL of a webhook to ask about unknown tokens.

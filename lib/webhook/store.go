@@ -20,8 +20,6 @@ type StoreConfig struct {
 	TokenFile, GuardFile, UsageFile string
 	// RevokedFiles hold Revocations. They need not exist.
 	RevokedFiles []string
-	// PoolsFile holds the pools rules. Without it, a Server does not serve /admit.
-	PoolsFile string
 	// JoinedDir has the files of lib/claim. A Server follows the claims with Kubeconfig.
 	JoinedDir, Kubeconfig string
 	// Joined, if set, is told how many claims and Nodes are held in memory.

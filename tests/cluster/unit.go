@@ -91,7 +91,7 @@ func (c *Cluster) On(u *juju.Unit) *ControlPlane {
 func (cp *ControlPlane) RestartWebhook() {
 	config := webhook.StoreConfig{TokenFile: cp.Host.Path(host.TokenFile), GuardFile: cp.Host.Path(host.GuardFile), Now: cp.cluster.Now}
 	config.RevokedFiles = []string{cp.Host.Path(webhook.RevokedInMemory), cp.Host.Path(webhook.RevokedOnDisk)}
-	config.JoinedDir, config.PoolsFile = cp.Host.Path(host.JoinedDir), cp.Host.Path(host.PoolsFile)
+	config.JoinedDir = cp.Host.Path(host.JoinedDir)
 	cp.onlooker = webhook.NewStore(config)
 	config.UsageFile = cp.Host.Path(host.UsageFile)
 	cp.store = webhook.NewStore(config)
